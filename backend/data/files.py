@@ -21,6 +21,7 @@ class Signature:
     remedy: str = ""
 
 
+PNG, JPEG, MEDIA, ZIP = "a PNG image", "a JPEG image", "a media file", "a zip archive"
 _UNPACK = "Unpack it, and choose the file inside."
 _SIGNATURES = (
     Signature(rb"(?i:ply)[ \t]*[\r\n]+(format|comment)", "a PLY file", (".ply",)),
@@ -31,7 +32,7 @@ _SIGNATURES = (
     Signature(rb"solid[^\n]*\n\s*facet ", "an STL mesh", (".stl",)),
     Signature(rb"PAR1\x15", "a Parquet table", (".parquet", ".pq")),
     Signature(rb"PK\x03\x04.*(xl/|\[Content_Types\]|docProps/)", "an Office document", (".xlsx", ".xlsm")),
-    Signature(rb"PK\x03\x04", "a zip archive", (".xlsx", ".xlsm"), _UNPACK),
+    Signature(rb"PK\x03\x04", ZIP, (".xlsx", ".xlsm"), _UNPACK),
     Signature(
         rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd", "a compressed archive", (), _UNPACK
     ),
@@ -40,11 +41,11 @@ _SIGNATURES = (
         "an old or password-protected Office document",
         remedy="Save it as XLSX with no password, or as CSV.",
     ),
-    Signature(rb"\x89PNG", "a PNG image"),
-    Signature(rb"\xff\xd8\xff", "a JPEG image"),
+    Signature(rb"\x89PNG", PNG),
+    Signature(rb"\xff\xd8\xff", JPEG),
     Signature(rb"GIF8[79]a", "a GIF image"),
     Signature(rb"%PDF-", "a PDF document"),
-    Signature(rb"RIFF.{4}(WAVE|WEBP|AVI )|OggS\x00", "a media file"),
+    Signature(rb"RIFF.{4}(WAVE|WEBP|AVI )|OggS\x00", MEDIA),
     Signature(rb"\x80[\x02-\x05][\x95c\]}(]", "a Python pickle"),
     Signature(
         rb"\s*<(?i:!doctype html|html|\?xml)", "a web page or XML", remedy="Download the raw data file."
@@ -53,8 +54,11 @@ _SIGNATURES = (
 )
 
 
-def check_file(path: Path) -> None:
-    """Refuse a file that is missing, empty, too large, or not what its suffix says."""
+def check_file(path: Path, *, expected: Sequence[str] = ()) -> None:
+    """Refuse a file that is missing, empty, too large, or not what its suffix says.
+
+    `expected` names the kinds, such as `PNG`, that the caller reads under any suffix.
+    """
     name = path.name or str(path)
     try:
         status = path.stat()
@@ -71,7 +75,11 @@ def check_file(path: Path) -> None:
     FILE_MEGABYTES.check(-(-status.st_size // 10**6), name, "Use a smaller file")
 
     kind_found = next((kind for kind in _SIGNATURES if re.match(kind.pattern, start, re.DOTALL)), None)
-    if kind_found and path.suffix.lower() not in kind_found.suffixes:
+    if (
+        kind_found
+        and kind_found.description not in expected
+        and path.suffix.lower() not in kind_found.suffixes
+    ):
         remedy = kind_found.remedy or "Choose another file."
         if kind_found.suffixes and not kind_found.remedy:
             remedy = f"If it is the file you meant, rename it to end in {kind_found.suffixes[0]}."

@@ -7,3 +7,22 @@ TABLE_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat")
 TABLE_SUFFIXES = (*TABLE_TEXT_SUFFIXES, ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json", ".parquet")
 
 PROMPT_SUFFIXES = (".jsonl", ".txt", ".json", ".ndjson", ".csv", ".tsv")
+
+AUDIO_SUFFIXES = (
+    ".wav",
+    ".flac",
+    ".ogg",
+    ".oga",
+    ".opus",
+    ".amb",
+    ".aif",
+    ".aiff",
+    ".caf",
+    ".w64",
+    ".mp3",
+    ".m4a",
+)
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi")
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
+PANORAMA_SUFFIXES = (*VIDEO_SUFFIXES, *PICTURE_SUFFIXES)
+SOFA_SUFFIXES = (".sofa",)
