@@ -1,0 +1,1 @@
+"""SwanSphere: streaming spatial audio from panoramic video and text."""

@@ -1,0 +1,1 @@
+"""The generated world that the shipped weights know: its sounds, scenes, pictures and words."""
