@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from backend.training.muon import Muon
+
 Steps = Generator[tuple[float, str], None, Any]  # yields (fraction, message), and returns the result
 _CHECKPOINT_SECONDS = 60
 
@@ -76,4 +78,4 @@ def _optimizers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optim
     adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
     if not matrices:
         return [adam]
-    return [adam, torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")]
+    return [adam, Muon(matrices, weight_decay=0.03)]

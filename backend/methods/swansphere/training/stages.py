@@ -30,7 +30,7 @@ _SVAC_PATCHES = 8
 class Recipe:
     scenes: int = 18_000  # when they are generated
     codec_clips: int = 1200
-    codec: Schedule = Schedule(5000, 192, 5e-3)
+    codec: Schedule = Schedule(3500, 256, 5e-3)
     codec_noise: float = 0.2
     svac: Schedule = Schedule(1800, 32, 4e-3)
     generator: Schedule = Schedule(6000, 32, 4e-3)
