@@ -14,7 +14,7 @@ from apps.workbench.controls import Control
 from apps.workbench.examples import examples_of
 from apps.workbench.jobs import RunError
 from apps.workbench.links import query_for
-from apps.workbench.payloads import report_payload, view_payload
+from apps.workbench.payloads import Source, report_payload, view_payload
 from apps.workbench.shelf import stored_key
 from apps.workbench.tab import Experiment, Tab
 from apps.workbench.visits import Panel, Visit
@@ -44,8 +44,12 @@ class ExperimentPage:
                 self.report = scripted(
                     "report",
                     first,
-                    options={"tab": tab.id, "experiment": experiment.id},
-                    events=("arrive", "pin", "adjust", "rerun"),
+                    options={
+                        "tab": tab.id,
+                        "experiment": experiment.id,
+                        "preloads": bool(experiment.preload),
+                    },
+                    events=("arrive", "pin", "adjust", "rerun", "seen"),
                     elem_id=f"report-{tab.id}-{experiment.id}",
                 )
         self._connect(page, visit)
@@ -73,6 +77,8 @@ class ExperimentPage:
         gr.on(triggers, self._run, values, status, trigger_mode=mode, **QUIET)
         form.stop.click(self._stop, visit, **_AT_ONCE)
         self.report.pin(self._pin, visit, status, **_AT_ONCE)
+        if self.experiment.preload:
+            self.report.seen(self._preload, visit, **_AT_ONCE)
 
     def _connect_preview(self, control: Control, preview: gr.HTML, visit: gr.State) -> None:
         upload: Any = self.form.components[control.name]
@@ -95,7 +101,7 @@ class ExperimentPage:
         state = {
             "run": panel.shown and panel.shown.key,
             "pinned": panel.pinned and panel.pinned.key,
-            "partial": unfinished and report_payload(self.tab, unfinished),
+            "partial": unfinished and report_payload(self.tab, unfinished, Source(fresh=job is not None)),
             "progress": snapshot and vars(snapshot.progress),
             "notice": panel.notice and vars(panel.notice),
             "query": panel.query,
@@ -130,6 +136,9 @@ class ExperimentPage:
         else:
             visit.services.runner.warm_up(self.tab.id, self.experiment.id)
             yield self._status(panel)
+
+    def _preload(self, visit: Visit) -> None:
+        visit.services.runner.preload(self.tab.id, self.experiment.id)
 
     def _stop(self, visit: Visit) -> None:
         self._panel(visit).stop()

@@ -11,11 +11,13 @@ from apps.streamlit_ui.form import draw_form, put_in_form
 from apps.streamlit_ui.views import as_text, draw_findings, draw_table, draw_views
 from apps.workbench.comparison import compare
 from apps.workbench.links import command_for, query_for
+from apps.workbench.payloads import Source
 from apps.workbench.shelf import Shelved
 from apps.workbench.visits import Panel, Visit
 from apps.workbench.wording import badge, origin
 
 _REDRAW_SECONDS = 0.7
+_EAGER_REDRAW_SECONDS = 0.15
 
 
 def draw_experiment(visit: Visit, panel: Panel, settings_area: DeltaGenerator) -> None:
@@ -35,11 +37,19 @@ def draw_experiment(visit: Visit, panel: Panel, settings_area: DeltaGenerator) -
     if panel.experiment.live:
         visit.services.runner.warm_up(panel.tab.id, panel.experiment.id)
     else:
+        visit.services.runner.preload(panel.tab.id, panel.experiment.id)
         buttons.button("Stop", disabled=panel.job is None, on_click=panel.stop)
     with st.container():
         for preview in previews:
             draw_table(preview.table)
-    st.fragment(_draw_result, run_every=_REDRAW_SECONDS if panel.job else None)(panel)
+    pause = _redraw_pause(panel)
+    st.fragment(_draw_result, run_every=pause)(panel, pause)
+
+
+def _redraw_pause(panel: Panel) -> float | None:
+    if panel.job is None:
+        return None
+    return _EAGER_REDRAW_SECONDS if panel.job.is_eager else _REDRAW_SECONDS
 
 
 def _edited(panel: Panel, values: dict[str, Any]) -> bool:
@@ -47,9 +57,13 @@ def _edited(panel: Panel, values: dict[str, Any]) -> bool:
     return names != panel.values
 
 
-def _draw_result(panel: Panel) -> None:
+def _draw_result(panel: Panel, pause: float | None) -> None:
     snapshot = panel.job and panel.job.snapshot
-    if (snapshot and snapshot.ended) or st.session_state.pop("form-changed", False):
+    if (
+        (snapshot and snapshot.ended)
+        or pause != _redraw_pause(panel)
+        or st.session_state.pop("form-changed", False)
+    ):
         st.rerun()
     unfinished = snapshot.report if snapshot else panel.partial
     report = unfinished or (panel.shown and panel.shown.run)
@@ -65,14 +79,13 @@ def _draw_result(panel: Panel) -> None:
         if panel.shown and not unfinished:
             _draw_origin(panel, panel.shown)
         draw_findings(report)
-        pinned = (
-            panel.pinned.run if panel.pinned and (unfinished or panel.pinned is not panel.shown) else None
-        )
+        pinned = panel.pinned if unfinished or panel.pinned is not panel.shown else None
         if pinned and panel.shown and not unfinished:
-            for table in compare(panel.tab, pinned, panel.shown.run):
+            for table in compare(panel.tab, pinned.run, panel.shown.run):
                 draw_table(table)
     with st.container():
-        draw_views(panel.tab, report, pinned, partial(_adjust, panel))
+        source = Source.of(panel.shown) if panel.shown and not unfinished else Source(fresh=bool(snapshot))
+        draw_views(panel.tab, report, source, pinned, partial(_adjust, panel))
     if report.notes:
         st.caption("\n".join(f"- {as_text(note)}" for note in report.notes))
     if panel.shown and not unfinished:

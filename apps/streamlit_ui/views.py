@@ -9,8 +9,9 @@ from typing import Any
 
 import streamlit as st
 
-from apps.workbench.payloads import view_payload
+from apps.workbench.payloads import Source, view_payload
 from apps.workbench.report import Report
+from apps.workbench.shelf import Shelved
 from apps.workbench.style import plotly_template, translucent
 from apps.workbench.tab import Tab
 from apps.workbench.views import Audio, ColoredText, Figure, Frames, ImageGrid, Picture, Table, View, Widget
@@ -45,21 +46,21 @@ def draw_findings(report: Report) -> None:
             )
 
 
-def draw_views(tab: Tab, report: Report, pinned: Report | None, adjust: Adjust) -> None:
+def draw_views(tab: Tab, report: Report, source: Source, pinned: Shelved | None, adjust: Adjust) -> None:
     """Two narrow views to a row, or each view beside its pinned twin."""
-    twins = {(view.kind, view.id): view for view in pinned.views} if pinned else {}
+    twins = {(view.kind, view.id): view for view in pinned.run.views} if pinned else {}
     free_column = None
     for view in report.views:
         area = st.container() if view.wide or pinned else free_column
         free_column = None
         if area is None:
             area, free_column = st.columns(2)
-        if twin := twins.get((view.kind, view.id)):
+        if pinned and (twin := twins.get((view.kind, view.id))):
             left, area = area.columns(2)
             with left.container(border=True):
-                _draw_view(tab, twin, adjust, pinned=True)
+                _draw_view(tab, twin, Source.of(pinned), adjust, pinned=True)
         with area.container(border=True):
-            _draw_view(tab, view, adjust)
+            _draw_view(tab, view, source, adjust)
 
 
 def draw_table(table: Table) -> None:
@@ -68,11 +69,11 @@ def draw_table(table: Table) -> None:
     st.caption(as_text(table.caption))
 
 
-def _draw_view(tab: Tab, view: View, adjust: Adjust, pinned: bool = False) -> None:
+def _draw_view(tab: Tab, view: View, source: Source, adjust: Adjust, pinned: bool = False) -> None:
     key = f"view-{tab.id}-{view.kind}-{view.id}" + "-pinned" * pinned
     st.markdown(f"**{as_text(view.title.strip())}**" + " :gray-badge[Pinned]" * pinned)
     try:
-        _draw_content(tab, view, key, adjust)
+        _draw_content(tab, view, source, key, adjust)
     except Exception:  # an opened run file can hold anything that passes the schema
         logging.getLogger("livepaper").exception("The view %s cannot be drawn", view.id)
         st.warning("This view cannot be drawn. The server's log has the details.")
@@ -80,7 +81,7 @@ def _draw_view(tab: Tab, view: View, adjust: Adjust, pinned: bool = False) -> No
         st.caption(as_text(view.caption))
 
 
-def _draw_content(tab: Tab, view: View, key: str, adjust: Adjust) -> None:
+def _draw_content(tab: Tab, view: View, source: Source, key: str, adjust: Adjust) -> None:
     match view:
         case Figure():
             _figure(view, key)
@@ -102,7 +103,7 @@ def _draw_content(tab: Tab, view: View, key: str, adjust: Adjust) -> None:
         case Audio():
             st.audio(base64.b64decode(view.wav))
         case Widget():
-            _widget(tab, view, key, adjust)
+            _widget(tab, view, source, key, adjust)
 
 
 def _figure(view: Figure, key: str) -> None:
@@ -135,10 +136,10 @@ def _colored_text(view: ColoredText) -> None:
     st.html(f'<p style="white-space:pre-wrap">{spans}</p>')
 
 
-def _widget(tab: Tab, view: Widget, key: str, adjust: Adjust) -> None:
+def _widget(tab: Tab, view: Widget, source: Source, key: str, adjust: Adjust) -> None:
     def receive() -> None:
         if sent := st.session_state[key].get("settings"):
             adjust(sent["values"], sent["run"])
 
     host = st.components.v2.component("livepaper_widget", js=_WIDGET_SCRIPT, isolate_styles=False)
-    host(data=view_payload(tab, view), key=key, on_settings_change=receive)
+    host(data=view_payload(tab, view, source), key=key, on_settings_change=receive)

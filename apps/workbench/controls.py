@@ -70,6 +70,8 @@ class Control:
             return ("one of " if self.kind == "choice" else "one or more of ") + ", ".join(
                 map(str, self.choices)
             )
+        if self.hints.folders:
+            return "a file or a folder"
         if self.kind not in ("integer", "number"):
             return _IN_WORDS.get(self.kind, "text")
         noun = "a whole number" if self.kind == "integer" else "a number"
@@ -172,5 +174,5 @@ def recorded_values(settings: Settings) -> dict[str, Any]:
     for name, value in values.items():
         if isinstance(value, Path):
             has_namesake = sum(other.name == value.name for other in uploads) > 1
-            values[name] = f"{name}/{value.name}" if has_namesake else value.name
+            values[name] = f"{name}/{value.name}" if has_namesake else value.name or "."
     return to_json_value(values)

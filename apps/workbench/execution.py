@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import pkgutil
 import platform
 import shutil
@@ -25,6 +26,7 @@ from apps.workbench.storage import sha256_of
 from apps.workbench.tab import Experiment, Tab
 from apps.workbench.views import Widget
 from backend.cache import cache_folder
+from backend.data.folders import files_in
 from backend.errors import InputError
 from backend.limits import FILE_MEGABYTES
 
@@ -112,7 +114,12 @@ def _with_inputs(tab: Tab, settings: Settings, from_run: Path | None) -> tuple[S
     inputs, artifacts = {}, {}
     for control in controls_of(type(settings)):
         if control.kind == "upload" and (path := getattr(settings, control.name)):
-            inputs[control.name] = _checked_upload(control.name, path)
+            is_folder = control.hints.folders and os.path.isdir(path)  # noqa: PTH112 (which never raises)
+            inputs[control.name] = (
+                _checked_folder(path, control.hints.suffixes)
+                if is_folder
+                else _checked_upload(control.name, path)
+            )
         elif (file := control.hints.artifact_file) and control.hints.made_by:
             data = _artifact_bytes(tab, file, control.hints.made_by, from_run)
             artifacts[control.name] = Artifact(data=data)
@@ -140,6 +147,18 @@ def _checked_upload(name: str, path: Path) -> Input:
         return Input(name=path.name, sha256=sha256_of(path))
     except OSError as error:
         raise InputError(f"{path.name} ({name}) cannot be read: {error.strerror}. Check the file.") from None
+
+
+def _checked_folder(folder: Path, suffixes: tuple[str, ...]) -> Input:
+    """One hash of the files' names and contents. The experiment reports a file that cannot be read."""
+    if any("\ud800" <= letter <= "\udfff" for letter in folder.name):
+        raise InputError(f"The name {folder.name!a} is not valid UTF-8. Rename the folder.")
+    digest = hashlib.sha256()
+    for path in files_in(folder, suffixes):
+        digest.update(os.fsencode(path.relative_to(folder).as_posix()) + b"\0")
+        with suppress(OSError):
+            digest.update(sha256_of(path).encode() if path.is_file() else b"")
+    return Input(name=folder.name or ".", sha256=digest.hexdigest())
 
 
 def _artifact_bytes(tab: Tab, file: str, made_by: str, from_run: Path | None) -> bytes:

@@ -1,16 +1,21 @@
 """A submitted task, as a front end watches it."""
 
+import math
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from apps.workbench.execution import absorb
 from apps.workbench.previews import Preview
-from apps.workbench.report import Progress, Report
+from apps.workbench.report import Chunk, Progress, Report
 from apps.workbench.runs import Run
 from apps.workbench.worker import Ended, Task
 from backend.errors import InputError
+
+EAGER_SECONDS = 1.5  # for this long after a job's start and its first chunk, front ends look more often
+_EAGER_PAUSE = 0.05
 
 
 class RunError(RuntimeError):
@@ -33,6 +38,7 @@ class Job:
         self.snapshot = Snapshot(Progress(0.0, "Waiting for another run to finish"))
         self.stop_requested = False
         self._begun = False
+        self._began_at, self._first_chunk_at = time.monotonic(), -math.inf
         self._changed = threading.Condition()
 
     def stop(self) -> None:
@@ -47,6 +53,7 @@ class Job:
         with self._changed:
             self._begun = not self.stop_requested
             if self._begun:
+                self._began_at = time.monotonic()
                 self.receive(Progress(0.0, "Starting"))
             return self._begun
 
@@ -61,14 +68,33 @@ class Job:
                 self.snapshot = replace(now, progress=event)
             else:
                 self.snapshot = replace(now, report=absorb(now.report, event))
+                if isinstance(event, Chunk) and not self._streams:
+                    self._first_chunk_at = time.monotonic()
             self._changed.notify_all()
 
+    @property
+    def _streams(self) -> bool:
+        return self._first_chunk_at > -math.inf
+
+    @property
+    def is_eager(self) -> bool:
+        """Whether a stream may be about to begin, or has too little in hand to outlast a long pause."""
+        return time.monotonic() - max(self._began_at, self._first_chunk_at) < EAGER_SECONDS
+
     def watch(self, every: float = 0.25) -> Iterator[Snapshot]:
-        """Yield a snapshot every so many seconds, and the last one as soon as the job ends."""
+        """Yield a snapshot every so many seconds, and at once for the first chunk and for the end.
+
+        After the first chunk the pauses grow with the stream's age, so that a player never runs dry.
+        """
+        streamed = False
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self.snapshot.ended, every)
-                snapshot = self.snapshot
+                if streamed:
+                    age = time.monotonic() - self._first_chunk_at
+                    self._changed.wait_for(lambda: self.snapshot.ended, min(every, _EAGER_PAUSE + age / 2))
+                else:
+                    self._changed.wait_for(lambda: self.snapshot.ended or self._streams, every)
+                snapshot, streamed = self.snapshot, self._streams
             yield snapshot
             if snapshot.ended:
                 return

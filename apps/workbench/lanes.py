@@ -38,6 +38,7 @@ class WorkerProcess:
             stdout=subprocess.PIPE,
             env={**_BRIEF_SPIN, **os.environ, **budget, "PYTHONPATH": search_path},
         )
+        self.served: set[tuple[str, str]] = set()  # the tabs and experiments that it has been sent
         self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()  # None once the process has ended
         threading.Thread(target=self._receive, daemon=True).start()
 
@@ -67,6 +68,7 @@ class Lane:
         self._waiting: deque[Job] = deque()
         self._changed = threading.Condition()
         self._worker: WorkerProcess | None = None
+        self._current: Job | None = None
         self._closed = False
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -78,9 +80,21 @@ class Lane:
     def submit(self, task: Task) -> Job:
         job = Job(task)
         with self._changed:
+            for other in filter(None, [self._current, *self._waiting]):
+                if other.task.preload and other.task.target != task.target:
+                    other.stop()
             self._waiting.append(job)
             self._changed.notify()
         return job
+
+    def preload(self, task: Task) -> Job | None:
+        """Submit `task` if the lane is idle, and a run of anything else would lose nothing by killing it."""
+        with self._changed:
+            busy = self._waiting or (self._current and not self._current.snapshot.ended)
+            served = self._worker.served if self._worker else set()
+            if busy or task.target in served or any(tab != task.tab for tab, _ in served):
+                return None
+            return self.submit(task)
 
     def close(self) -> None:
         with self._changed:
@@ -98,12 +112,13 @@ class Lane:
                     continue
                 if self._closed:
                     return
-                job = self._waiting.popleft()
+                job = self._current = self._waiting.popleft()
             if job.begin():
                 try:
                     job.receive(self._perform(job))
                 except OSError as error:
                     job.receive(Ended("failed", f"No worker process could start: {error.strerror}."))
+            self._current = None
 
     def _perform(self, job: Job) -> Ended:
         with self._changed:
@@ -111,12 +126,13 @@ class Lane:
                 self._retire_worker()
                 self._worker = WorkerProcess(self._threads)
             worker = self._worker
+            worker.served.add(job.task.target)
         worker.send((self._modules, job.task))
         kill_at = None
         while True:
             if job.stop_requested and kill_at is None:
                 worker.send(STOP)
-                kill_at = time.monotonic() + STOP_GRACE_SECONDS
+                kill_at = time.monotonic() + (0 if job.task.preload else STOP_GRACE_SECONDS)
             if kill_at is not None and time.monotonic() > kill_at:
                 self._retire_worker()
                 return Ended("stopped", "Stopped.")

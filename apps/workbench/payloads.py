@@ -1,6 +1,7 @@
 """Reports as the JSON that `assets/web/report.js` draws."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from apps.workbench.links import command_for, query_for
 from apps.workbench.report import Report
@@ -12,7 +13,22 @@ from apps.workbench.wording import badge, evidence, origin
 MOST_ROWS_SHOWN = 200
 
 
-def view_payload(tab: Tab, view: BaseView) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Source:
+    """Where a widget's view comes from."""
+
+    run: str | None = None  # the shelf key under which its files are served; None for a partial report
+    fresh: bool = False  # this visitor's run is making it, or has made it
+
+    @classmethod
+    def of(cls, shelved: Shelved) -> Self:
+        return cls(shelved.key, fresh=not shelved.opened and not shelved.run.stored)
+
+
+_NOWHERE = Source()
+
+
+def view_payload(tab: Tab, view: BaseView, source: Source = _NOWHERE) -> dict[str, Any]:
     payload = view.model_dump(mode="json")
     if isinstance(view, Table):
         shown = view.model_copy(update={"rows": view.rows[:MOST_ROWS_SHOWN]})
@@ -24,22 +40,23 @@ def view_payload(tab: Tab, view: BaseView) -> dict[str, Any]:
     elif isinstance(view, Widget):
         payload["registered"] = view.widget in tab.widgets
         payload["styled"] = (tab.assets / "widgets" / f"{view.widget}.css").is_file()
+        payload |= vars(source)
     return payload
 
 
-def report_payload(tab: Tab, report: Report) -> dict[str, Any]:
+def report_payload(tab: Tab, report: Report, source: Source = _NOWHERE) -> dict[str, Any]:
     claims = [claim.model_dump(mode="json") for claim in report.claims]
     return {
         **report.model_dump(mode="json", include={"summary", "stats", "notes"}),
         "claims": [{**claim, "evidence": evidence(claim)} for claim in claims],
-        "views": [view_payload(tab, view) for view in report.views],
+        "views": [view_payload(tab, view, source) for view in report.views],
     }
 
 
 def run_payload(tab: Tab, shelved: Shelved) -> dict[str, Any]:
     run = shelved.run
     return {
-        **report_payload(tab, run),
+        **report_payload(tab, run, Source.of(shelved)),
         "key": shelved.key,
         "name": shelved.file_name.removesuffix(".zip"),
         "badge": badge(shelved),

@@ -23,10 +23,11 @@ from apps.workbench.visits import Services
 def workbench_routes(services: Services) -> list[BaseRoute]:
     registry = services.registry
     widget_files = {
-        name + suffix: tab.assets / "widgets" / (name + suffix)
+        path.name: path
         for tab in registry
         for name in tab.widgets
-        for suffix in (".js", ".css")
+        for pattern in (f"{name}.js", f"{name}.css", f"{name}-*.js")
+        for path in (tab.assets / "widgets").glob(pattern)
     }
 
     def shelved(request: Request, parameter: str = "key") -> Shelved:

@@ -46,6 +46,12 @@ class Runner:
         if self._quick.is_cold:
             self.submit(tab, live_experiment, {})
 
+    def preload(self, tab: str, experiment: str) -> Job | None:
+        """Have an idle heavy worker load the experiment's models. A run of anything else displaces this."""
+        if self.registry.tab(tab).experiment(experiment).preload is None:
+            return None
+        return self._heavy.preload(Task(tab, experiment, preload=True))
+
     def preview(self, tab: str, experiment: str, upload: str, path: Path) -> Job:
         return self._quick.submit(Task(tab, experiment, {upload: path}, preview=upload))
 

@@ -27,6 +27,7 @@ class Hints:
     column_of: str | None = None
     artifact_file: str | None = None
     made_by: str | None = None
+    folders: bool = False
 
 
 class Artifact(BaseModel):
@@ -75,10 +76,15 @@ def upload(
     *,
     suffixes: Sequence[str],
     preview: "Callable[[Path], Preview] | None" = None,
+    folders: bool = False,
     advanced: bool = False,
 ) -> Any:
-    """The user's own file, as `Path | None`. `preview` runs in a worker as soon as it arrives."""
-    return _field(None, title, help, Hints(advanced=advanced, suffixes=tuple(suffixes), preview=preview))
+    """The user's own file, as `Path | None`. `preview` runs in a worker as soon as it arrives.
+
+    With `folders`, the command line may name a folder, whose files with these suffixes are the input.
+    """
+    hints = Hints(advanced=advanced, suffixes=tuple(suffixes), preview=preview, folders=folders)
+    return _field(None, title, help, hints)
 
 
 def column(title: str, help: str, *, of: str, advanced: bool = False) -> Any:

@@ -17,7 +17,13 @@ RunExample = Callable[[Example, Mapping[str, Any]], Run]
 def remake(example: Example, run: RunExample) -> None:
     """Run the example and its miniature, and store both results."""
     fingerprint = _fingerprint(example, run)
-    run(example, example.settings).model_copy(update={"stored": fingerprint}).save(example.path)
+    full = run(example, example.settings)
+    left_out = [name for name in full.files if name in example.experiment.unstored]
+    files = {name: data for name, data in full.files.items() if name not in left_out}
+    notes = [f"Press Run to get {' and '.join(left_out)}, which this stored run leaves out."] * bool(left_out)
+    full.model_copy(update={"stored": fingerprint, "files": files, "notes": full.notes + notes}).save(
+        example.path
+    )
 
 
 def why_stale(example: Example, run: RunExample) -> str | None:

@@ -33,6 +33,8 @@ class Experiment:
     miniature: Mapping[str, Any] = field(default_factory=dict)  # settings that shrink it to seconds
     timings: tuple[str, ...] = ()  # metrics that depend on the clock, besides those named *seconds*
     tolerance: float = 1e-3  # how far another CPU may move a miniature's metric (relative above 1)
+    preload: str | None = None  # "module:function" that loads its models; called when a visitor opens it
+    unstored: tuple[str, ...] = ()  # files that are too large for a stored run, and that no widget fetches
 
 
 @dataclass(frozen=True, kw_only=True)

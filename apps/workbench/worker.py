@@ -5,6 +5,7 @@ Messages are pickles on its standard input and output. Both ends are this progra
 
 import os
 import pickle
+import pkgutil
 import queue
 import signal
 import sys
@@ -33,6 +34,11 @@ class Task:
     values: Mapping[str, Any] = field(default_factory=dict)
     from_run: Path | None = None
     preview: str | None = None
+    preload: bool = False  # only load the experiment's models
+
+    @property
+    def target(self) -> tuple[str, str]:
+        return self.tab, self.experiment
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,9 @@ def _perform(registry: Registry, task: Task, stop: threading.Event, pipe: IO[byt
 def _events(registry: Registry, task: Task) -> Generator[Any, None, None]:
     tab = registry.tab(task.tab)
     experiment = tab.experiment(task.experiment)
+    if task.preload and experiment.preload:
+        pkgutil.resolve_name(experiment.preload)()
+        return
     if task.preview is None:
         yield from execute(tab, experiment, task.values, task.from_run)
         return

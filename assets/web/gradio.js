@@ -1,5 +1,5 @@
 // The browser's half of apps/gradio_ui. Each export drives one gr.HTML component.
-import { followLink, onArrival, ownAddress, travel, visible } from "./navigation.js";
+import { followLink, onArrival, onSight, ownAddress, travel, visible } from "./navigation.js";
 import { address, make, plotly } from "./page.js";
 import { mountReport } from "./report.js";
 import { viewGrid } from "./views.js";
@@ -35,7 +35,7 @@ export function overview({ element }) {
   setTimeout(plotly, 1000); // ready before the first tab is opened
 }
 
-export function report(component, { tab, experiment }) {
+export function report(component, { tab, experiment, preloads }) {
   const root = make("div", { class: "lp-report" });
   component.element.replaceChildren(root);
   const show = mountReport(root, {
@@ -54,6 +54,7 @@ export function report(component, { tab, experiment }) {
     if (begins && root.getBoundingClientRect().bottom < 200) root.scrollIntoView({ behavior: "smooth" });
   });
   onArrival(tab, experiment, (how) => component.trigger("arrive", { preset: null, link: null, ...how }));
+  if (preloads) onSight(root, () => component.trigger("seen"));
 }
 
 export function preview(component) {

@@ -4,6 +4,15 @@ const link = Object.fromEntries(new URLSearchParams(location.search));
 
 export const visible = (element) => element.offsetParent !== null;
 
+/** Call `listener` each time that the tab which holds `element` is opened. */
+export function onSight(element, listener) {
+  let wasVisible = false;
+  new ResizeObserver(() => {
+    if (visible(element) && !wasVisible) listener();
+    wasVisible = visible(element);
+  }).observe(element);
+}
+
 /** Gradio mounts a tab's content when it is first opened, so a part of the page may be yet to come. */
 function whenThere(find) {
   return new Promise((resolve) => {

@@ -5,6 +5,7 @@ const ARRAYS = {
   f4: Float32Array, f8: Float64Array, i1: Int8Array, i2: Int16Array, i4: Int32Array,
   u1: Uint8Array, u2: Uint16Array, u4: Uint32Array,
 };
+const FILE_NAME = /^[A-Za-z0-9][\w.-]*$/;
 
 function unpack({ dtype, bdata }) {
   const text = atob(bdata);
@@ -19,10 +20,24 @@ const plain = (text) =>
 /** Returns {show(view), destroy()}. `show` passes on only what the widget has not seen. */
 export function hostWidget(element, adjust) {
   const [setSettings, run] = [false, true].map((andRun) => (values) => adjust(values, andRun));
-  const host = { make, plotly, template, dark, unpack, plain, setSettings, run };
+  const host = { make, plotly, template, dark, unpack, plain, setSettings, run, file, source };
   let widget = null;
   let view = null;
+  let drawing = null; // the view that the widget was last given; `view` may be newer
+  let readsFiles = false;
   let seen = { data: null, chunks: [], dark: dark() };
+
+  function source() {
+    return { run: drawing.run ?? null, fresh: Boolean(drawing.fresh) };
+  }
+
+  async function file(name) {
+    readsFiles = true;
+    if (!drawing.run || !FILE_NAME.test(name)) throw new Error(`this run has no file called ${name}`);
+    const response = await fetch(address(`runs/${drawing.run}/files/${name}`));
+    if (!response.ok) throw new Error(`the server does not have ${name}. Run it again.`);
+    return response.arrayBuffer();
+  }
 
   async function mount() {
     if (!view.registered) throw new Error(`this tab has no widget called ${view.widget}`);
@@ -34,10 +49,12 @@ export function hostWidget(element, adjust) {
     return script.default(element, host);
   }
 
-  async function catchUp({ data, chunks }) {
+  async function catchUp(next) {
+    const { data, chunks, run } = (drawing = next);
     widget ??= await mount();
-    const now = { data: JSON.stringify(data), chunks: chunks.map((chunk) => JSON.stringify(chunk)), dark: dark() };
-    const continues = now.data === seen.data && seen.chunks.every((chunk, index) => chunk === now.chunks[index]);
+    const now = { data: JSON.stringify(data), chunks: chunks.map((chunk) => JSON.stringify(chunk)), run, dark: dark() };
+    const sameFiles = !readsFiles || run === seen.run;
+    const continues = sameFiles && now.data === seen.data && seen.chunks.every((chunk, index) => chunk === now.chunks[index]);
     if (!continues) await widget.update(data);
     for (const chunk of chunks.slice(continues ? seen.chunks.length : 0)) await widget.append?.(chunk);
     if (now.dark !== seen.dark) await widget.retheme?.();

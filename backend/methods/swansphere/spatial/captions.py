@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from backend.data.folders import files_in
 from backend.data.suffixes import AUDIO_SUFFIXES, VIDEO_SUFFIXES
-from backend.errors import InputError
-from backend.limits import FOLDER_FILES
 from backend.methods.swansphere.spatial import wording
 from backend.methods.swansphere.spatial.ambisonics import angle_between, angles, steering
 from backend.methods.swansphere.spatial.bands import HOP_SECONDS, band_covariances, spectra
@@ -81,18 +80,7 @@ def annotate(ambix: np.ndarray, rate: int) -> Annotation:
 
 def recordings_in(folder: Path | str) -> list[Path]:
     """The audio and video files in a folder and below it, sorted, without hidden ones."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give a folder of ambisonic recordings.")
-    found = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (*AUDIO_SUFFIXES, *VIDEO_SUFFIXES)
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
-    FOLDER_FILES.check(len(found), folder.name, "Split it")
-    return found
+    return files_in(Path(folder), (*AUDIO_SUFFIXES, *VIDEO_SUFFIXES))
 
 
 def _is_a_source(trail: Trail, totals: np.ndarray) -> bool:

@@ -18,9 +18,9 @@ _FULL_ORDERS = {(order + 1) ** 2: order for order in range(2, 8)}
 _FUMA_MIXED_ORDERS = (11,)  # its 5, 6, 7 and 8 channels cannot be told from loudspeaker layouts
 _WRONG_COUNT = {
     1: "It is mono: place it on a path in the player",
-    2: "It is stereo, which holds no front, back or height: mix it to mono and place it on a path in the player",
+    2: "It is stereo, which has no front or height: set downmix in the player to place it on a path",
     3: "If it is horizontal B-format (W, X, Y), add a silent fourth channel and choose FuMa",
-    6: "If it is 5.1, it holds loudspeaker feeds; if it is AmbiX with head-locked stereo, export channels 1 to 4",
+    6: "If it is 5.1, it holds loudspeaker feeds. If it is AmbiX plus stereo, export channels 1 to 4",
 }
 
 

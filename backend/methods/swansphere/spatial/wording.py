@@ -39,7 +39,7 @@ def journey(waypoints: np.ndarray) -> str:
 
 
 def timbre(power: np.ndarray, hertz: np.ndarray) -> list[str]:
-    """Pitch from the median frequency, and tone from the share of power in peaks. `power` is (frames, bins)."""
+    """Pitch from the median frequency of `power` (frames, bins), and tone from its share in peaks."""
     spectrum = np.cumsum(power.sum(0))
     median = hertz[np.searchsorted(spectrum, spectrum[-1] / 2)]
     groups = power[:, : power.shape[1] // 20 * 20].reshape(len(power), -1, 20)  # 200 Hz each
