@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -91,22 +91,46 @@ def has_video(path: Path) -> bool:
         return False
 
 
+class VideoWriter:
+    """WebM (VP8) with a key frame each second, for seeking. `data` is whole once the `with` block has ended."""
+
+    def __init__(self, fps: float) -> None:
+        self._buffer, self._rate, self._count = io.BytesIO(), Fraction(fps).limit_denominator(1001), 0
+        self._container = av.open(self._buffer, "w", format="webm")
+        options = {"deadline": "realtime", "cpu-used": "-8", "crf": "10", "qmax": "40", "lag-in-frames": "0"}
+        self._stream: Any = self._container.add_stream("libvpx", self._rate, options)
+
+    def add(self, pixels: np.ndarray) -> None:
+        """The next frame, as uint8 (height, width, 3)."""
+        stream = self._stream
+        if self._count == 0:
+            stream.height, stream.width = pixels.shape[:2]
+            stream.gop_size = max(round(self._rate), 1)
+            stream.bit_rate = round(0.25 * stream.width * stream.height * self._rate)
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+        frame.pts, frame.time_base = self._count, 1 / self._rate
+        self._container.mux(stream.encode(frame))
+        self._count += 1
+
+    @property
+    def data(self) -> bytes:
+        return self._buffer.getvalue()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._container:
+            if self._count:
+                self._container.mux(self._stream.encode())
+
+
 def encode_video(frames: Iterable[np.ndarray], fps: float) -> bytes:
-    """Frames of uint8 (height, width, 3) as WebM (VP8), with a key frame each second for seeking."""
-    buffer, rate = io.BytesIO(), Fraction(fps).limit_denominator(1001)
-    with av.open(buffer, "w", format="webm") as container:
-        options = {"deadline": "realtime", "cpu-used": "8", "crf": "10", "qmax": "40", "lag-in-frames": "0"}
-        stream: Any = container.add_stream("libvpx", rate, options)
-        for index, pixels in enumerate(frames):
-            if index == 0:
-                stream.height, stream.width = pixels.shape[:2]
-                stream.gop_size = max(round(fps), 1)
-                stream.bit_rate = round(0.25 * stream.width * stream.height * fps)
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
-            frame.pts, frame.time_base = index, 1 / rate
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return buffer.getvalue()
+    """Frames of uint8 (height, width, 3) as WebM."""
+    with VideoWriter(fps) as writer:
+        for pixels in frames:
+            writer.add(pixels)
+    return writer.data
 
 
 def jpeg_bytes(pixels: np.ndarray, quality: int = 85) -> bytes:

@@ -82,7 +82,7 @@ def finished_view(
     title: str,
     caption: str,
 ) -> tuple[Widget, dict[str, bytes]]:
-    """The player, and the files for its report. `notes_of` says what it changed. `boost` raises a faint clip."""
+    """The player and its report's files. `notes_of` says what it changed. `boost` raises a faint clip."""
     head = head_for(rate, sofa)
     gain, fit = playback_gain(ambix, rate, head.filters, boost=boost), file_gain(ambix)
     # 16 bits are enough for the page once a faint clip is raised by a power of two, which the page undoes.

@@ -1,4 +1,4 @@
-"""The experiments `listen` and `annotate`, and their settings. The UI process imports this, so it stays light."""
+"""The experiments `listen` and `annotate`, with their settings. The UI process imports this."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -82,7 +82,7 @@ class AnnotateSettings(Settings):
 LISTEN = Experiment(
     id="listen",
     title="Play a recording",
-    summary="Put on headphones and turn your head inside an ambisonic recording, with its sounds tracked and captioned.",
+    summary="Put on headphones and turn your head inside an ambisonic recording.",
     settings=ListenSettings,
     run="apps.tabs.swansphere.listen:listen",
     metrics={
@@ -113,7 +113,7 @@ ANNOTATE = Experiment(
         "warnings": "Recordings whose channel energies contradict the chosen convention.",
         "events": "Sound events found.",
         "duration": "Length of all the recordings, in seconds.",
-        "direction_error": "For generated scenes, the median degrees from a tracked direction to the nearest true one.",
+        "direction_error": "For generated scenes, the median degrees from a track to the nearest source.",
     },
     tolerance=1e-2,
 )

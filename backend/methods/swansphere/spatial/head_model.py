@@ -1,4 +1,4 @@
-"""A computed head: a rigid sphere, with a shoulder's echo and an outer ear's colouring. Nobody was measured."""
+"""A computed head: a rigid sphere, with a shoulder's echo and an outer ear's colouring."""
 
 import numpy as np
 from scipy.special import eval_legendre, spherical_jn, spherical_yn
@@ -27,7 +27,7 @@ def sphere(cosines: np.ndarray, hertz: np.ndarray) -> np.ndarray:
 
 
 def shoulder(directions: np.ndarray, hertz: np.ndarray) -> np.ndarray:
-    """1 + ρ·e^(−2πi·f·τ): an echo that comes later the higher the source is, up to 1 ms, and fades by 3 kHz."""
+    """1 + ρ·e^(−2πi·f·τ): an echo below 3 kHz that comes later, up to 1 ms, the higher the source is."""
     height = (1 + directions[:, 2:]) / 2
     return 1 + 0.3 * height / (1 + (hertz / 2500) ** 4) * np.exp(-2j * np.pi * hertz * 1e-3 * height)
 

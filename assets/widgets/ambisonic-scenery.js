@@ -1,0 +1,81 @@
+// The panorama at a given time, as pixels: from a picture, a video that follows the audio clock, or streamed frames.
+const WIDEST = 3072;
+const DRIFT_SECONDS = 0.2;
+
+export class Scenery {
+  /** `pixels` is an equirectangular ImageData, or null. `onChange` is called when new ones are ready. */
+  constructor(onChange) {
+    Object.assign(this, { onChange, pixels: null, frames: [], video: null, shown: null });
+    this.context = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+  }
+
+  get exists() {
+    return Boolean(this.pixels || this.video || this.frames.length);
+  }
+
+  /** A picture that shows from `time` on. One that cannot be decoded is left out. */
+  async addFrame(time, bytes) {
+    const image = await createImageBitmap(new Blob([bytes])).catch(() => null);
+    if (image) this.frames.push({ time, image });
+    return Boolean(image);
+  }
+
+  async setPicture(bytes) {
+    const old = this.frames.length;
+    if (!(await this.addFrame(0, bytes))) return false;
+    for (const { image } of this.frames.splice(0, old)) image.close();
+    return true;
+  }
+
+  /** Resolves to whether this browser can play it. */
+  async setVideo(bytes) {
+    const video = Object.assign(document.createElement("video"), { muted: true, playsInline: true, preload: "auto" });
+    video.src = URL.createObjectURL(new Blob([bytes], { type: "video/webm" }));
+    this.video = video;
+    video.onseeked = this.onChange;
+    return new Promise((resolve) => {
+      video.onloadeddata = () => (resolve(true), this.onChange());
+      video.onerror = () => resolve(false);
+    });
+  }
+
+  follow(time, playing) {
+    const { video } = this;
+    if (!video || video.readyState < 2) {
+      const frame = this.frames.findLast((item) => item.time <= time) ?? this.frames[0];
+      if (frame) this.copy(frame.image, frame.image.width, frame);
+      return;
+    }
+    const target = Math.min(time, Math.max(video.duration - 0.01, 0) || time);
+    const runs = playing && target === time;
+    if (runs && video.paused) video.play().catch(() => {});
+    if (!runs && !video.paused) video.pause();
+    const drift = video.currentTime - target;
+    if (!video.seeking && Math.abs(drift) > (runs ? DRIFT_SECONDS : 0.02)) video.currentTime = target;
+    else if (!video.seeking) this.copy(video, video.videoWidth, Math.floor(video.currentTime * 30));
+    video.playbackRate = runs && Math.abs(drift) > 0.03 ? 1 - 0.1 * Math.sign(drift) : 1;
+    if (this.frames.length && typeof this.shown === "number") this.dropFrames();
+  }
+
+  copy(source, fullWidth, key) {
+    if (key === this.shown) return;
+    const width = Math.max(Math.min(fullWidth, WIDEST), 4);
+    if (this.context.canvas.width !== width || !this.pixels) Object.assign(this.context.canvas, { width, height: width >> 1 });
+    this.context.drawImage(source, 0, 0, width, width >> 1);
+    this.pixels = this.context.getImageData(0, 0, width, width >> 1);
+    this.shown = key;
+  }
+
+  dropFrames() {
+    for (const { image } of this.frames.splice(0)) image.close();
+  }
+
+  close() {
+    this.dropFrames();
+    if (!this.video) return;
+    this.video.pause();
+    URL.revokeObjectURL(this.video.src);
+    this.video.removeAttribute("src");
+    this.video.load();
+  }
+}
