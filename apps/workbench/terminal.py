@@ -27,10 +27,13 @@ def follow(job: Job) -> Run:
     return job.result()
 
 
-def show_progress(updates: Iterable[tuple[float, str]]) -> None:
-    """On one line of a terminal, or as a line every few seconds in a log."""
+def show_progress(updates: Iterable[tuple[float | None, str]]) -> None:
+    """On one line of a terminal, or as a line every few seconds in a log. One with no fraction stays."""
     interactive, logged = sys.stderr.isatty(), time.monotonic()
     for fraction, message in updates:
+        if fraction is None:
+            print("\r\x1b[K" * interactive + printable(message), file=sys.stderr, flush=True)
+            continue
         line = printable(f"{fraction:4.0%} {message}")
         if interactive:
             print(f"\r\x1b[K{line[:79]}", end="", file=sys.stderr, flush=True)

@@ -24,16 +24,16 @@ export function hostWidget(element, adjust) {
   let widget = null;
   let view = null;
   let drawing = null; // the view that the widget was last given; `view` may be newer
-  let readsFiles = false;
+  let followsRun = false; // then the same data from another run counts as new
   let seen = { data: null, chunks: [], dark: dark() };
 
   function source() {
+    followsRun = true;
     return { run: drawing.run ?? null, fresh: Boolean(drawing.fresh) };
   }
 
   async function file(name) {
-    readsFiles = true;
-    if (!drawing.run || !FILE_NAME.test(name)) throw new Error(`this run has no file called ${name}`);
+    if (!source().run || !FILE_NAME.test(name)) throw new Error(`this run has no file called ${name}`);
     const response = await fetch(address(`runs/${drawing.run}/files/${name}`));
     if (!response.ok) throw new Error(`the server does not have ${name}. Run it again.`);
     return response.arrayBuffer();
@@ -53,8 +53,8 @@ export function hostWidget(element, adjust) {
     const { data, chunks, run } = (drawing = next);
     widget ??= await mount();
     const now = { data: JSON.stringify(data), chunks: chunks.map((chunk) => JSON.stringify(chunk)), run, dark: dark() };
-    const sameFiles = !readsFiles || run === seen.run;
-    const continues = sameFiles && now.data === seen.data && seen.chunks.every((chunk, index) => chunk === now.chunks[index]);
+    const sameRun = !followsRun || run === seen.run;
+    const continues = sameRun && now.data === seen.data && seen.chunks.every((chunk, index) => chunk === now.chunks[index]);
     if (!continues) await widget.update(data);
     for (const chunk of chunks.slice(continues ? seen.chunks.length : 0)) await widget.append?.(chunk);
     if (now.dark !== seen.dark) await widget.retheme?.();

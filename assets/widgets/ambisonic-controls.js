@@ -38,12 +38,13 @@ export function buildControls(make, player) {
       tabindex: 0, role: "application",
       "aria-label": "The scene around you. Arrow keys turn your head, Home faces front, Space plays, M shows the map.",
     }),
-    inset: part("canvas", "inset", { "aria-hidden": true, title: "The whole sphere. Click where you want to face." }),
+    inset: part("canvas", "inset", { "aria-hidden": true, title: "The other view. Drag here too." }),
     compass: part("canvas", "compass", { "aria-hidden": true, title: "You, seen from above" }),
     hint: part("span", "hint"),
     play: button("play", "Play", player.toggle),
     loop: button("loop", "Loop", flip("loop")),
-    flat: button("flat", "360° map", flip("flat"), "Show the whole sphere, laid flat"),
+    eyes: button("eyes", "Your view", () => player.set({ flat: false }), "Look through your own eyes"),
+    flat: button("flat", "360° map", () => player.set({ flat: true }), "Show the whole sphere, laid flat"),
     showGlow: button("glow", "Energy", flip("showGlow"), "Show where the sound comes from"),
     clock: part("span", "clock"),
     timeline: part("canvas", "lanes"),
@@ -64,23 +65,21 @@ export function buildControls(make, player) {
     parts.legend,
     part(
       "div", "foot", {},
-      part("div", "views", { class: "lp-controls" }, parts.flat, parts.showGlow, button("front", "Face front", () => player.face(0, 0))),
+      part("div", "views", { class: "lp-controls" }, parts.eyes, parts.flat, parts.showGlow, button("front", "Face front", () => player.face(0, 0))),
       part("div", "readout", {}, parts.facing, parts.loudest),
       part("div", "meters", { "aria-hidden": true }, meters),
     ),
     parts.status,
   );
 
-  const faceOnMap = (canvas, event) => {
-    const [u, v] = placeIn(canvas, event);
-    player.face(180 - 360 * u, 90 - 180 * v);
-  };
-  onDrag(parts.stage, (event, previous) => {
-    if (state.flat) return faceOnMap(parts.stage, event);
-    const speed = (1.5 * FIELD_OF_VIEW) / parts.stage.clientWidth;
-    if (previous) player.face(state.yaw + speed * (event.clientX - previous.clientX), state.pitch + speed * (event.clientY - previous.clientY));
-  });
-  onDrag(parts.inset, (event) => faceOnMap(parts.inset, event));
+  for (const canvas of [parts.stage, parts.inset]) {
+    onDrag(canvas, (event, previous) => {
+      const [u, v] = placeIn(canvas, event);
+      const speed = (1.5 * FIELD_OF_VIEW) / canvas.clientWidth;
+      if (state.flat === (canvas === parts.stage)) player.face(180 - 360 * u, 90 - 180 * v);
+      else if (previous) player.face(state.yaw + speed * (event.clientX - previous.clientX), state.pitch + speed * (event.clientY - previous.clientY));
+    });
+  }
   onDrag(parts.compass, (event) => {
     const [u, v] = placeIn(parts.compass, event);
     player.face((Math.atan2(0.5 - u, 0.5 - v) * 180) / Math.PI, state.pitch);

@@ -9,22 +9,16 @@ export class Scenery {
     this.context = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
   }
 
-  get exists() {
-    return Boolean(this.pixels || this.video || this.frames.length);
-  }
-
   /** A picture that shows from `time` on. One that cannot be decoded is left out. */
   async addFrame(time, bytes) {
     const image = await createImageBitmap(new Blob([bytes])).catch(() => null);
-    if (image) this.frames.push({ time, image });
+    if (image) this.frames.splice(this.frames.findLastIndex((frame) => frame.time <= time) + 1, 0, { time, image });
     return Boolean(image);
   }
 
   async setPicture(bytes) {
-    const old = this.frames.length;
-    if (!(await this.addFrame(0, bytes))) return false;
-    for (const { image } of this.frames.splice(0, old)) image.close();
-    return true;
+    this.dropFrames(); // the last one stays in `pixels` meanwhile
+    return this.addFrame(0, bytes);
   }
 
   /** Resolves to whether this browser can play it. */

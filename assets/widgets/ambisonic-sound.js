@@ -19,6 +19,10 @@ export class Sound {
     return this.playing && this.transport.drained;
   }
 
+  get underruns() {
+    return this.transport?.underruns ?? 0;
+  }
+
   get time() {
     return (this.playing ? this.transport.position : this.resting) / this.clip.rate;
   }

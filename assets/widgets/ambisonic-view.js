@@ -10,7 +10,7 @@ const PLACES = [["front", 0, 0], ["left", 90, 0], ["behind", 180, 0], ["behind",
 const HEAT = [[120, 28, 160], [226, 60, 90], [252, 150, 30], [255, 244, 170]];
 const GLOW = Uint8ClampedArray.from({ length: 4 * 256 }, (_, at) => {
   const [share, channel] = [(at >> 2) / 255, at % 4];
-  if (channel === 3) return 255 * Math.min(Math.max(share - 0.06, 0) * 2.2, 0.85);
+  if (channel === 3) return 255 * Math.min(Math.max(share - 0.1, 0) * 1.8, 0.85);
   const low = Math.min(Math.floor(share * 3), 2);
   return HEAT[low][channel] + (share * 3 - low) * (HEAT[low + 1][channel] - HEAT[low][channel]);
 });
@@ -141,7 +141,7 @@ export class Stage {
       const rows = Math.max(Math.round((columns * pen.height) / pen.width), 1);
       pen.drawImage(flat ? scenery.context.canvas : this.projector.project(scenery.pixels, columns, rows, yaw, pitch), 0, 0, pen.width, pen.height);
     }
-    if (scene.showGlow) this.drawGlow(pen, lens, scene.energy, scenery.pixels ? 0.62 : 1, small ? GLOW_COLUMNS / 2 : GLOW_COLUMNS);
+    if (scene.showGlow) this.drawGlow(pen, lens, scene.energy, scenery.pixels ? (scene.overall ? 0.45 : 0.6) : 1, small ? GLOW_COLUMNS / 2 : GLOW_COLUMNS);
     if (!scenery.pixels) {
       pen.beginPath();
       for (const line of GRID) trace(pen, lens, line);
@@ -202,6 +202,7 @@ export class Stage {
       stroke(pen, track.color, small ? 1.5 : 3, track.dashed);
       return;
     }
+    if (small) return;
     const [across, down] = [-wrap(direction[0] - yaw) / pen.width, (pitch - direction[1]) / pen.height / 2];
     const [reach, angle] = [0.5 / Math.max(Math.abs(across), Math.abs(down), 1e-9), Math.atan2(down * pen.height, across * pen.width)];
     const [x, y] = [pen.width / 2 + across * reach * (pen.width - 28), pen.height / 2 + down * reach * (pen.height - 28)];

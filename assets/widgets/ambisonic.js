@@ -10,6 +10,7 @@ import { drawCompass, Stage } from "./ambisonic-view.js";
 
 const METER_RANGE_DB = 50;
 const MOST_EVENTS_LISTED = 6;
+const SHARP_WIDTH = 1024; // a narrower panorama is blurred in the first-person view, so it opens as a map
 const SILENCE = { at: () => 0, peak: null, levels: [0, 0, 0, 0] };
 const announced = new Set(); // runs that have had their one chance to start by themselves
 
@@ -28,7 +29,7 @@ export default function mount(element, host) {
   const state = { yaw: 0, pitch: 0, flat: false, showGlow: true, loop: false, volume: 0.9 };
   const stages = [new Stage(), new Stage()];
   let [info, clip, sound, scenery] = [null, null, null, null];
-  let [overall, gain, problem, frame] = [null, 1, "", null];
+  let [overall, gain, problem, frame, restUntil] = [null, 1, "", null, 0];
   let [hasTurned, hasChosenView, timelineIsStale, startsWithSound, destroyed] = [false, false, true, false, false];
 
   const player = {
@@ -52,11 +53,18 @@ export default function mount(element, host) {
   };
   const parts = buildControls(make, player);
 
+  /** On a slow machine, frames are dropped so that drawing leaves half the time to the stream. */
   function redraw() {
+    if (!clip || destroyed) return;
+    const facts = { playing: sound.playing, underruns: sound.underruns, arrived: clip.filled / clip.rate };
+    for (const [name, value] of Object.entries(facts)) if (parts.root.dataset[name] !== String(value)) parts.root.dataset[name] = value;
     frame ??= requestAnimationFrame(() => {
       frame = null;
-      if (!clip || destroyed || !parts.root.clientWidth) return;
+      const started = performance.now();
+      if (destroyed || !parts.root.clientWidth) return;
+      if (started < restUntil) return redraw();
       draw();
+      restUntil = 2 * performance.now() - started;
       if (sound.playing) redraw();
     });
   }
@@ -66,12 +74,12 @@ export default function mount(element, host) {
     const atRest = !playing && time === 0;
     scenery.follow(time, playing && !sound.waiting);
     const energy = !clip.filled ? SILENCE : atRest ? (overall ??= energyOverall(clip)) : energyAt(clip, time);
-    if (!hasChosenView) state.flat = !scenery.exists;
+    if (!hasChosenView) state.flat = !(scenery.pixels?.width >= SHARP_WIDTH);
     parts.root.classList.toggle("ambisonic-is-flat", state.flat);
     const aspect = state.flat ? 2 : parts.stage.clientWidth / parts.stage.clientHeight;
     const scene = { ...state, time, scenery, energy, aspect, tracks: info.tracks, overall: atRest };
     stages[0].draw(parts.stage, scene);
-    if (!state.flat) stages[1].draw(parts.inset, { ...scene, flat: true });
+    stages[1].draw(parts.inset, { ...scene, flat: !state.flat });
     drawCompass(parts.compass, scene);
     if (timelineIsStale) drawTimeline(parts.timeline, clip, info);
     timelineIsStale = false;
@@ -87,12 +95,13 @@ export default function mount(element, host) {
   function drawWords(time, playing, atRest, energy) {
     write(parts.play, playing ? "Pause" : "Play");
     for (const name of ["loop", "flat", "showGlow"]) parts[name].setAttribute("aria-pressed", state[name]);
+    parts.eyes.setAttribute("aria-pressed", !state.flat);
     write(parts.clock, `${time.toFixed(1)} / ${clip.seconds.toFixed(1)} s`);
     write(parts.facing, `Facing: ${inWords(state.yaw, state.pitch)}`);
     write(parts.loudest, atRest ? "Glow: the whole clip" : `Loudest: ${energy.peak ? inWords(...anglesOf(energy.peak)) : "–"}`);
-    const invitation = state.flat ? "Click where you want to face" : "Drag to turn your head";
+    const invitation = state.flat ? "Click or drag to turn your head" : "Drag to turn your head";
     write(parts.hint, sound.waiting && clip.filled < clip.length ? "Waiting for sound…" : hasTurned ? "" : `Use headphones. ${invitation}.`);
-    const [change, underruns] = [20 * Math.log10(gain), sound.transport?.underruns ?? 0];
+    const [change, underruns] = [20 * Math.log10(gain), sound.underruns];
     const facts = [
       clip.filled < clip.length && `${(clip.filled / clip.rate).toFixed(1)} s have arrived.`,
       underruns > 0 && `Playback had to wait ${underruns === 1 ? "once" : `${underruns} times`}.`,
@@ -103,7 +112,6 @@ export default function mount(element, host) {
     write(parts.status, facts.filter(Boolean).join(" "));
     const slider = { valuemax: clip.seconds.toFixed(1), valuenow: time.toFixed(1), valuetext: parts.clock.textContent };
     for (const [name, value] of Object.entries(slider)) parts.playhead.setAttribute(`aria-${name}`, value);
-    Object.assign(parts.root.dataset, { playing, underruns, arrived: clip.filled / clip.rate });
   }
 
   function drawLegend() {
@@ -160,6 +168,7 @@ export default function mount(element, host) {
     async update(data) {
       const next = checked(data, host.unpack);
       const { run, fresh } = host.source();
+      if (next.audio && !run) return; // the final report, a moment before its files are served
       const finishes = next.audio && info && !info.audio && info.id === next.id && info.rate === next.rate;
       const nextClip = finishes ? clip : new Clip(next.rate, next.samples);
       if (!finishes) sound?.pause();
@@ -181,12 +190,13 @@ export default function mount(element, host) {
       refresh();
       if (next.video || next.picture) loadScenery(scenery, next);
     },
-    async append(chunk) {
-      if (info.audio) return;
+    append(chunk) {
+      if (!info || info.audio) return;
       const time = clip.filled / clip.rate;
       clip.append(host.unpack(chunk.audio), clamp(chunk.scale, 0, 1e6));
       refresh();
-      if (chunk.jpeg) await scenery.addFrame(time, host.unpack({ dtype: "u1", bdata: chunk.jpeg }));
+      // Not awaited: the next chunk's sound must not wait for this one's picture.
+      if (chunk.jpeg) scenery.addFrame(time, host.unpack({ dtype: "u1", bdata: chunk.jpeg })).then(redraw);
     },
     retheme() {
       timelineIsStale = true;

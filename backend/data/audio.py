@@ -109,7 +109,9 @@ def _from_container(path: Path, most_channels: int) -> Sound:
     with opened(path, _KIND) as container:
         tracks = [track for track in container.streams.audio if track.codec_context]
         if not tracks:
-            raise InputError(f"{path.name} has no audio track. Choose a file with sound.")
+            raise InputError(
+                f"{path.name} has no audio track, or is truncated before it. Choose a file with sound."
+            )
         # A 360° camera writes a stereo track first and the ambisonic one after it.
         track = max(tracks, key=lambda track: track.channels)
         channels, rate = track.channels, track.rate

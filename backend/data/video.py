@@ -92,7 +92,7 @@ def has_video(path: Path) -> bool:
 
 
 class VideoWriter:
-    """WebM (VP8) with a key frame each second, for seeking. `data` is whole once the `with` block has ended."""
+    """WebM (VP8) with a key frame each second, for seeking. `data` is whole after the `with` block."""
 
     def __init__(self, fps: float) -> None:
         self._buffer, self._rate, self._count = io.BytesIO(), Fraction(fps).limit_denominator(1001), 0

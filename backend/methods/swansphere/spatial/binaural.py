@@ -12,7 +12,7 @@ from backend.data.sofa import Responses, read_sofa
 from backend.methods.swansphere.spatial import head_model
 from backend.methods.swansphere.spatial.ambisonics import even_directions, steering, turn_head
 
-PHASE_BELOW_HERTZ = 1000  # first order can follow the delay between the ears up to about here
+PHASE_BELOW_HERTZ = 625  # c/(2πa) for a head of radius a: first order follows the phase up to here
 MEAN_GAIN = 0.5  # over all directions, which leaves room for the nearer ear
 _FILTER_SECONDS = 0.008
 _BLOCK = 1 << 14
@@ -65,8 +65,8 @@ def fit_filters(responses: np.ndarray, directions: np.ndarray, weights: np.ndarr
     """Magnitude least squares (MagLS) from H (directions, 2, bins) to filters h (2, 4, taps).
 
     With a(u) = (1, y, z, x), low bins minimise Σᵤ w·|a(u)·h − H(u)|². Above `PHASE_BELOW_HERTZ` the target
-    keeps its magnitude and takes the phase that the bin before reached, since the ear no longer hears
-    phase there. The mean over directions is then made flat, which takes out the ear canal and loudspeaker.
+    keeps its magnitude and takes the phase that the bin before reached, since a fit to both would lose
+    level. The mean over directions is then made flat, which takes out the ear canal and the loudspeaker.
     """
     hertz, weights = _frequencies(rate), weights / weights.sum()
     gains = steering(directions)

@@ -10,7 +10,13 @@ from scipy.ndimage import gaussian_filter1d
 from backend.data.folders import files_in
 from backend.data.suffixes import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from backend.methods.swansphere.spatial import wording
-from backend.methods.swansphere.spatial.ambisonics import angle_between, angles, steering
+from backend.methods.swansphere.spatial.ambisonics import (
+    angle_between,
+    angles,
+    diffuseness,
+    intensity,
+    steering,
+)
 from backend.methods.swansphere.spatial.bands import HOP_SECONDS, band_covariances, spectra
 from backend.methods.swansphere.spatial.tracking import LONGEST_PAUSE, RANGE, Trail, find_trails
 
@@ -132,7 +138,15 @@ def _waypoints(path: np.ndarray) -> np.ndarray:
 
 def _diffuse(frames: np.ndarray, powers: np.ndarray, ambix: np.ndarray, rate: int) -> Event:
     beams, track = np.tile(np.eye(4)[0], (len(frames), 1)), np.full((np.ptp(frames) + 1, 3), np.nan)
-    return _event(frames, powers, beams, "comes from all around", False, None, track, ambix, rate)
+    where = "comes from all around"
+    if powers[:4].sum() > 0.8 * powers.sum():  # an impulse in a room: its first wavefront is free of echoes
+        start = max(round((frames[0] - 1) * HOP_SECONDS * rate), 0)
+        onset = ambix[:, start : start + round(5 * HOP_SECONDS * rate)]
+        first = int(np.argmax(np.abs(onset[0]) >= 0.5 * np.abs(onset[0]).max()))
+        front = onset[:, max(first - rate // 2000, 0) : first + rate // 1000]
+        if diffuseness(front) < 0.25:
+            where = f"starts {wording.place(intensity(front))} and then {where}"
+    return _event(frames, powers, beams, where, False, None, track, ambix, rate)
 
 
 def _event(

@@ -95,19 +95,34 @@ def energy_ratio(channels: np.ndarray, rate: int) -> tuple[float, bool]:
 
 
 def convention_warning(sound: Sound, convention: Convention) -> str:
+    """Why the channels contradict the convention, or "". Real microphones get the benefit of the doubt."""
+    energies = sound.samples.var(axis=1, dtype=float)
     ratio, sharp = energy_ratio(sound.samples, sound.rate)
-    misfit = {name: abs(np.log(max(ratio, 1e-9) / expected)) for name, expected in ENERGY_RATIOS.items()}
-    if misfit[convention] < np.log(1.3 if sharp else 1.6):
+    estimates = np.maximum([ratio] if sharp else [ratio, energies[1:].sum() / energies[0]], 1e-9)
+    misfit = {name: np.abs(np.log(estimates / expected)).min() for name, expected in ENERGY_RATIOS.items()}
+    fitting = [
+        name
+        for name in sorted(misfit, key=lambda name: misfit[name])
+        if misfit[name] < np.log(1.3 if sharp else 1.45)
+    ]
+    evidence = (
+        f"Channels 2 to 4 hold {estimates[-1]:.2f} times the energy of channel 1, where "
+        f"{ENERGY_RATIOS[convention]:g} is expected."
+    )
+    # In a room, only Z can be silent: that is a recording without height.
+    silent = np.flatnonzero(energies < 1e-6 * energies[0]).tolist()
+    if not sharp and silent in ([2], [3]):
+        if convention in fitting:
+            evidence = f"Its channel {silent[0] + 1} is silent, as only Z would be."
+        fitting = [name for name in fitting if (name == "fuma") == (silent == [3])]
+    if convention in fitting:
         return ""
-    best = min(misfit, key=lambda name: misfit[name])
+    names = " or ".join(CONVENTION_NAMES[name] for name in fitting)
     remedy = (
-        f"That fits {CONVENTION_NAMES[best]}: try the convention {best}."
-        if misfit[best] < np.log(1.3)
+        f"That fits {names}: try the convention {' or '.join(fitting)}."
+        if fitting
         else "That fits no convention. It may hold loudspeaker feeds or raw A-format, or its channels may "
         "have been normalised one by one."
     )
-    return (
-        f"Warning: {sound.name} may not be {CONVENTION_NAMES[convention]}, so its directions may be wrong. "
-        f"Channels 2 to 4 hold {ratio:.2f} times the energy of channel 1, where "
-        f"{ENERGY_RATIOS[convention]:g} is expected. {remedy}"
-    )
+    doubt = f"{sound.name} may not be {CONVENTION_NAMES[convention]}, so its directions may be wrong."
+    return f"Warning: {doubt} {evidence} {remedy}"

@@ -1,5 +1,6 @@
 """Finds where sound comes from in each frame, and joins the frames into trails."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,8 @@ from backend.methods.swansphere.spatial.bands import HOP_SECONDS
 RANGE = 10**-3.5  # sound more than 35 dB under the loudest frame is ignored
 LONGEST_PAUSE = 1.0  # seconds of silence within one trail
 _CONE = np.diag([1.0, -1.0, -1.0, -1.0])
-_SAME_SOURCE, _OTHER_SOURCE = np.cos(np.radians([20, 30]))
+_OTHER_SOURCE = np.cos(np.radians(30))
+_POOLED, _MOST_VOTES = 5, 120  # frames on each side, in a room
 _CLEAN = 0.97  # the directness above which a band holds one wave and no room
 
 
@@ -64,34 +66,50 @@ def votes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def peaks(
-    directions: np.ndarray, powers: np.ndarray, clean: np.ndarray, total: float
+    directions: np.ndarray, powers: np.ndarray, least: float, spread: float
 ) -> list[tuple[np.ndarray, float]]:
-    """The one or two directions on which a frame's votes agree. `total` is the frame's power."""
+    """The one or two directions within `spread` degrees of which the votes have more than `least` power."""
     found = []
-    near = directions @ directions.T > _SAME_SOURCE
+    near = directions @ directions.T > np.cos(np.radians(spread))
     for _ in range(2):
         members = near[np.argmax(near @ powers)] * powers
-        if members.sum() <= 0.15 * total and members @ clean <= 0.003 * total:
-            break
-        if members.sum() <= 0.15 * total and powers @ clean < 0.5 * powers.sum():
+        if members.sum() <= least:
             break
         centre = members @ directions
         centre /= np.linalg.norm(centre)
         found.append((centre, float(members.sum())))
-        powers = powers * (directions @ centre < _OTHER_SOURCE)
+        powers = powers * (directions @ centre < np.cos(np.radians(1.5 * spread)))
     return found
+
+
+def frame_peaks(covariance: np.ndarray) -> Iterator[tuple[int, list[tuple[np.ndarray, float]]]]:
+    """Each frame that is loud enough, with its peaks.
+
+    Without a room, one frame decides, and a faint second source counts. In a room the votes scatter, so those
+    of half a second are pooled, each frame with the same weight, and a source needs a good share of them.
+    """
+    totals = covariance[..., 0, 0].sum(1)
+    floor = RANGE * totals.max()
+    directions, powers, clean = votes(covariance)
+    shares = powers / np.maximum(totals, floor)[:, None]
+    for frame in np.flatnonzero(totals > floor).tolist():
+        around = slice(max(frame - _POOLED, 0), frame + _POOLED + 1)
+        clean_share = (shares[around] * clean[around]).sum() / (totals[around] > floor).sum()
+        if clean_share > 0.6:
+            is_clean = shares[frame] @ clean[frame] > 0.5
+            found = peaks(directions[frame], shares[frame], 0.003 if is_clean else 0.15, 20)
+        else:
+            pooled = shares[around].ravel() / (totals[around] > floor).sum()
+            strongest = np.argsort(pooled)[-_MOST_VOTES:]
+            found = peaks(directions[around].reshape(-1, 3)[strongest], pooled[strongest], 0.1, 40)
+        yield frame, [(peak, share * totals[frame]) for peak, share in found if share * totals[frame] > floor]
 
 
 def find_trails(covariance: np.ndarray) -> list[Trail]:
     """Give each frame's peaks to the nearest recent trails, and start new trails for the rest."""
-    totals = covariance[..., 0, 0].sum(1)
-    floor = RANGE * totals.max()
-    directions, powers, clean = votes(covariance)
     trails: list[Trail] = []
     recent: list[Trail] = []
-    for frame in np.flatnonzero(totals > floor).tolist():
-        found = peaks(directions[frame], powers[frame], clean[frame], totals[frame])
-        found = [peak for peak in found if peak[1] > floor]
+    for frame, found in frame_peaks(covariance):
         recent = [trail for trail in recent if (frame - trail.frames[-1]) * HOP_SECONDS <= LONGEST_PAUSE]
         pairs = sorted(
             (_cost(trail, frame, direction), peak, index)

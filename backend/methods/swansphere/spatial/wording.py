@@ -43,9 +43,13 @@ def timbre(power: np.ndarray, hertz: np.ndarray) -> list[str]:
     spectrum = np.cumsum(power.sum(0))
     median = hertz[np.searchsorted(spectrum, spectrum[-1] / 2)]
     groups = power[:, : power.shape[1] // 20 * 20].reshape(len(power), -1, 20)  # 200 Hz each
-    in_peaks = groups[groups > 12 * np.median(groups, axis=-1, keepdims=True)].sum() / (power.sum() + 1e-30)
+    weights = groups.sum(-1) + 1e-30
+    in_peaks = groups[groups > 12 * np.median(groups, axis=-1, keepdims=True)].sum() / weights.sum()
+    # The geometric mean of noise's bins is 0.56 of their mean. A sweep is smoother, and a tone rougher.
+    flatness = 20 * np.exp(np.log(groups + 1e-30).mean(-1)) / weights
+    like_noise = weights[(flatness > 0.35) & (flatness < 0.78)].sum() / weights.sum()
     pitch = ["deep"] if median < 250 else ["shrill"] if median > 2500 else []
-    return pitch + (["tonal"] if in_peaks > 0.6 else ["noisy"] if in_peaks < 0.25 else [])
+    return pitch + (["tonal"] if in_peaks > 0.6 else ["noisy"] if like_noise > 0.7 else [])
 
 
 def envelope(powers: np.ndarray, seconds: float) -> list[str]:

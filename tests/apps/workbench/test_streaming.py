@@ -1,0 +1,72 @@
+"""What lets a stream start at once: prompt first chunks and preloaded models."""
+
+import textwrap
+import threading
+import time
+
+import pytest
+
+from apps.workbench import Chunk, Report, Widget
+from apps.workbench.jobs import Job
+from apps.workbench.registry import Registry
+from apps.workbench.runner import Runner
+from apps.workbench.worker import Ended, Task
+
+FOREVER = 3600
+TAB = """
+    import dataclasses, os, pathlib, time
+    from tests.toy import TAB as TOY
+
+    HERE = pathlib.Path(__file__).parent
+
+    def load():
+        with (HERE / "loads").open("a") as log:
+            print(os.getpid(), file=log)
+        while not (HERE / "go").exists():
+            time.sleep(0.01)
+
+    first = dataclasses.replace(TOY.experiments[0], preload="preloading:load")
+    TAB = dataclasses.replace(TOY, experiments=(first, *TOY.experiments[1:]))
+"""
+
+
+def test_a_watcher_does_not_wait_out_its_pause_at_the_start_of_a_stream():
+    job = Job(Task("toy", "estimate"))
+    job.receive(Report(views=[Widget(id="a", title="", widget="counter", data={})]))
+    snapshots = job.watch(every=FOREVER)
+    threading.Timer(0.05, job.receive, [Chunk("a", {})]).start()
+    assert len(next(snapshots).report.views[0].chunks) == 1
+    job.receive(Chunk("a", {}))
+    assert len(next(snapshots).report.views[0].chunks) == 2
+    job.receive(Ended("stopped"))
+    assert len(list(snapshots)) == 1
+
+
+@pytest.fixture
+def runner(tmp_path, monkeypatch):
+    (tmp_path / "preloading.py").write_text(textwrap.dedent(TAB))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Runner(Registry({"eager": "preloading", "toy": "tests.toy"})) as runner:
+        yield runner
+
+
+def test_a_preload_happens_once_and_the_experiments_own_run_waits_for_it(runner, tmp_path):
+    assert runner.preload("toy", "estimate") is None
+    loading = runner.preload("eager", "estimate")
+    job = runner.submit("eager", "estimate", {"size": 20})
+    (tmp_path / "go").touch()
+    assert job.result().metrics["rows"] == 20
+    assert loading.wait().how == "done"
+    assert runner.preload("eager", "estimate") is None
+    assert len((tmp_path / "loads").read_text().split()) == 1
+
+
+def test_another_run_displaces_a_preload_and_keeps_its_worker(runner, tmp_path):
+    loading = runner.preload("eager", "estimate")
+    while not (tmp_path / "loads").exists():
+        assert not loading.snapshot.ended
+        time.sleep(0.01)
+    assert runner.submit("toy", "estimate", {"size": 20}).result().metrics["rows"] == 20
+    assert loading.wait().how == "stopped"
+    assert runner.preload("eager", "estimate") is None
