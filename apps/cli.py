@@ -74,6 +74,8 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("name", choices=recipes.RECIPES)
     train.add_argument("--out", type=Path, metavar="FILE", help="default: NAME.safetensors")
     train.add_argument("--steps", type=int, help="default: as many as the shipped model had")
+    train.add_argument("--data", type=Path, metavar="DIR", help="your own data, if the recipe takes any")
+    train.add_argument("--convention", choices=["ambix", "fuma", "n3d"], help="of ambisonic files in --data")
     train.add_argument("--seed", type=int, default=0)
     return parser
 
@@ -200,7 +202,9 @@ def _train(_: Registry, arguments: argparse.Namespace) -> None:
     _check_writable(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     folder = cache_folder() / "training" / arguments.name
-    terminal.show_progress(recipes.train(arguments.name, out, folder, arguments.steps, arguments.seed))
+    options = {name: value for name in ("data", "convention") if (value := getattr(arguments, name))}
+    updates = recipes.train(arguments.name, out, folder, arguments.steps, arguments.seed, **options)
+    terminal.show_progress(updates)
     print(f"Wrote {out}. Use it with --model {out}")
 
 

@@ -1,12 +1,25 @@
 """The models that `livepaper train NAME` can make. Importing this module loads none of them."""
 
+import inspect
 import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from backend.errors import InputError
 
 # Each is a generator (out, folder for checkpoints, steps or None, seed) that yields (fraction, message).
-RECIPES = {"shapes": "backend.models.shapes.training:run"}
+RECIPES = {
+    "shapes": "backend.models.shapes.training:run",
+    "swansphere": "backend.methods.swansphere.training.recipe:run",
+}
 
 
-def train(name: str, out: Path, folder: Path, steps: int | None, seed: int) -> Iterator[tuple[float, str]]:
-    return pkgutil.resolve_name(RECIPES[name])(out, folder, steps, seed)
+def train(
+    name: str, out: Path, folder: Path, steps: int | None, seed: int, **options: Any
+) -> Iterator[tuple[float | None, str]]:
+    """`options` are the recipe's further arguments, such as `data`. A message with no fraction is a note."""
+    recipe = pkgutil.resolve_name(RECIPES[name])
+    if unknown := sorted(options.keys() - inspect.signature(recipe).parameters.keys()):
+        raise InputError(f"The {name} recipe makes its own data. Leave out --{unknown[0]}.")
+    return recipe(out, folder, steps, seed, **options)

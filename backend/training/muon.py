@@ -21,7 +21,9 @@ class Muon(torch.optim.Optimizer):
             for matrix in group["params"]:
                 if matrix.grad is not None:
                     mean = self.state[matrix].setdefault("mean", torch.zeros_like(matrix))
-                    update = matrix.grad.lerp(mean.lerp_(matrix.grad, 1 - group["momentum"]), group["momentum"])
+                    update = matrix.grad.lerp(
+                        mean.lerp_(matrix.grad, 1 - group["momentum"]), group["momentum"]
+                    )
                     alike[matrix.shape].append((matrix, update))
             for shape, pairs in alike.items():
                 updates = orthogonalised(torch.stack([update for _, update in pairs]))
@@ -37,5 +39,7 @@ def orthogonalised(matrices: Tensor, steps: int = 5) -> Tensor:
     result = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(steps):
         gram = result @ result.mT
-        result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), result, beta=3.4445)
+        result = torch.baddbmm(
+            result, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), result, beta=3.4445
+        )
     return result

@@ -63,12 +63,14 @@ class Codec(nn.Module):
 
     def decode(self, latents: Tensor) -> tuple[Tensor, Tensor]:
         """(B, frames, LATENT) to |W|, (B, spectra, BINS), and each bin's direction, (B, 3, spectra, BINS)."""
-        content, vectors = split(latents)
-        hidden = self.trunk(content)
-        magnitude = _KNEE * torch.expm1(self.spectrum(hidden).clamp(0, 6))
-        direction = _spread(self._shares(hidden), vectors / _REACH)
-        direction = direction / direction.square().sum(-2, keepdim=True).sqrt().clamp(min=1)
+        magnitude, direction = self._decoded(latents)
         return magnitude.flatten(1, 2), direction.transpose(1, 2).repeat_interleave(_STEPS, 2)
+
+    def intensities(self, latents: Tensor) -> tuple[Tensor, Tensor]:
+        """Each frame's energy (B, frames) and intensity vector (B, frames, 3), with no need for a phase."""
+        magnitude, direction = self._decoded(latents)
+        energy = magnitude.square().mean(-2)
+        return energy.sum(-1), (direction @ energy[..., None])[..., 0]
 
     def sound(self, latents: Tensor, synthesiser: Synthesiser) -> Tensor:
         """The next samples of a stream, on the CPU: (B, 4, FRAME·frames)."""
@@ -90,12 +92,19 @@ class Codec(nn.Module):
         weight = energy.sqrt()
         return (error.square() * (1 + 0.5 * compressed)).mean() + 0.3 * (weight * wrong).sum() / weight.sum()
 
+    def _decoded(self, latents: Tensor) -> tuple[Tensor, Tensor]:
+        content, vectors = split(latents)
+        hidden = self.trunk(content)
+        direction = _spread(self._shares(hidden), vectors / _REACH)
+        direction = direction / direction.square().sum(-2, keepdim=True).sqrt().clamp(min=1)
+        return _KNEE * torch.expm1(self.spectrum(hidden).clamp(0, 6)), direction
+
     def _shares(self, hidden: Tensor) -> Tensor:
         return self.slots(hidden).unflatten(-1, (SLOTS, BINS)).softmax(-2)
 
 
 def frames_of(ambix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Per latent frame: compressed spectra (B, F, 8, BINS), energy (B, F, BINS), intensity (B, F, 3, BINS)."""
+    """Per latent frame: spectra (B, F, 8, BINS), energy (B, F, BINS), intensity (B, F, 3, BINS)."""
     magnitude, intensity = (part.unflatten(-2, (-1, _STEPS)) for part in analyse(ambix))
     return compress(magnitude), magnitude.square().mean(-2), intensity.mean(-2).transpose(1, 2)
 

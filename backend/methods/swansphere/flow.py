@@ -5,6 +5,7 @@ The networks predict z, from which v = (ẑ − z_t) / (1 − t). A narrow netwo
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -35,6 +36,6 @@ def integrate(guess: Callable[[Tensor, float], Tensor], noise: Tensor, steps: in
     """Euler steps from t = 0 to 1 on the grid t_i = (1 − cos(πi / steps)) / 2. `guess(z_t, t)` gives ẑ."""
     grid = ((1 - torch.linspace(0, torch.pi, steps + 1, dtype=torch.float64).cos()) / 2).tolist()
     state = noise
-    for now, then in zip(grid, grid[1:], strict=False):
+    for now, then in pairwise(grid):
         state = torch.lerp(state, guess(state, now), (then - now) / (1 - now))
     return state

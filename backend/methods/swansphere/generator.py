@@ -51,7 +51,7 @@ class Planner(nn.Module):
         prompt: Prompt,
         caches: list[Cache] | None = None,
     ) -> Tensor:
-        """`previous` (B, P, PATCH_FRAMES, LATENT) counts where `known` (B, P) is true. Gives (B, P, width)."""
+        """`previous` (B, P, PATCH_FRAMES, LATENT) counts where `known` (B, P) holds. Gives (B, P, width)."""
         summary = self.squeeze(normed(self.local(self.embed(previous.flatten(0, 1)))).flatten(1))
         tokens = torch.where(known[..., None], summary.unflatten(0, known.shape), self.start)
         tokens = tokens + self.conditioner.per_patch(conditions)
@@ -115,7 +115,9 @@ class StreamingGenerator(nn.Module):
             "keeps_history": chance > 0.3,
             # Ours: without these two, a small model copies direction from its history and ignores the rest.
             "has_past": (alone > 0.15) & (torch.arange(patches) > 0),
-            "swerve": 0.7 * torch.randn(clips, 1, 1, 1, 3, generator=rng) * (misled < 0.7)[..., None, None, None],
+            "swerve": 0.7
+            * torch.randn(clips, 1, 1, 1, 3, generator=rng)
+            * (misled < 0.7)[..., None, None, None],
         }
 
     def error(self, latents: Tensor, conditions: Conditions, draws: Draws) -> Tensor:

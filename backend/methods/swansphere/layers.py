@@ -25,7 +25,7 @@ class Prompt:
 
 
 def attend(queries: Tensor, keys_values: Tensor, bias: Tensor) -> Tensor:
-    """softmax(q·k / √d + bias)·v, for (B, Q, width), (B, K, 2·width) and a bias that fits (B, HEADS, Q, K)."""
+    """softmax(q·k / √d + bias)·v, for (B, Q, width), (B, K, 2·width) and a bias (B, HEADS, Q, K)."""
     query = queries.unflatten(-1, (HEADS, -1)).transpose(1, 2)
     key, value = keys_values.unflatten(-1, (2, HEADS, -1)).permute(2, 0, 3, 1, 4)
     query = query * query.shape[-1] ** -0.5

@@ -35,7 +35,9 @@ class VideoEncoder(nn.Module):
         """(B, P, rows, columns, channels). Rolling a picture by 4 pixels rolls its map by one column."""
         features = pictures.flatten(0, 1).permute(0, 3, 1, 2) / 64.0 - 2
         for layer in (self.fine, self.coarse):
-            features = functional.relu(layer(torch.cat([features[..., -1:], features, features[..., :1]], -1)))
+            features = functional.relu(
+                layer(torch.cat([features[..., -1:], features, features[..., :1]], -1))
+            )
         return functional.relu(self.detect(features.permute(0, 2, 3, 1))).unflatten(0, pictures.shape[:2])
 
     def embed(self, maps: Tensor) -> Tensor:

@@ -28,7 +28,12 @@ class WholeClipGenerator(nn.Module):
         self.out = zeroed(width, LATENT)
 
     def forward(
-        self, noisy: Tensor, time: Tensor, per_patch: Tensor, prompt: Prompt, caches: list[Cache] | None = None
+        self,
+        noisy: Tensor,
+        time: Tensor,
+        per_patch: Tensor,
+        prompt: Prompt,
+        caches: list[Cache] | None = None,
     ) -> Tensor:
         """ẑ, shaped like `noisy` (B, frames, LATENT), from `time` (B,) and `per_patch` (B, P, width)."""
         condition = self.time(waves(time, 8))[:, None]

@@ -25,9 +25,14 @@ class Examples:
     first_patch: Tensor  # (N,)
     shows_sources: Tensor  # (N,)
 
-    def batch(self, size: int, rng: torch.Generator) -> tuple[Tensor, Conditions]:
+    def openings(self, size: int, rng: torch.Generator) -> Tensor:
+        """Random rows whose clip starts with its scene and shows its sources."""
+        rows = ((self.first_patch == 0) & self.shows_sources).nonzero()[:, 0]
+        return rows[torch.randint(len(rows), (size,), generator=rng)]
+
+    def batch(self, rows: Tensor, rng: torch.Generator) -> tuple[Tensor, Conditions]:
         """Clips with a caption come with the text alone, with both, or with the video alone."""
-        rows = torch.randint(len(self.latents), (size,), generator=rng)
+        size = len(rows)
         chance = torch.rand(size, generator=rng)
         uses_text = self.words[rows].any(1) & ((chance < 0.9) | ~self.shows_sources[rows])
         uses_video = ~uses_text | (chance > 0.7)
@@ -73,7 +78,9 @@ def encoded(corpus: Corpus, codec: Codec, indices: range) -> Steps:
 
 def read_captions(captions: list[str], encoder: TextEncoder) -> Steps:
     """Fit the encoder's whitening, and give every caption's states. Long captions are cut."""
-    rows = sorted((row for row, caption in enumerate(captions) if caption), key=lambda row: len(captions[row]))
+    rows = sorted(
+        (row for row, caption in enumerate(captions) if caption), key=lambda row: len(captions[row])
+    )
     text = torch.zeros(len(captions), TEXT_TOKENS, TEXT_WIDTH, dtype=torch.float16)
     words = torch.zeros(len(captions), TEXT_TOKENS, dtype=torch.bool)
     if rows:

@@ -30,7 +30,7 @@ _SVAC_PATCHES = 8
 class Recipe:
     scenes: int = 18_000  # when they are generated
     codec_clips: int = 1200
-    codec: Schedule = Schedule(3500, 256, 5e-3)
+    codec: Schedule = Schedule(2000, 256, 5e-3)
     codec_noise: float = 0.2
     svac: Schedule = Schedule(1800, 32, 4e-3)
     generator: Schedule = Schedule(6000, 32, 4e-3)
@@ -65,7 +65,9 @@ class Stages:
             rows = torch.randint(len(frames[0]), (recipe.codec.batch,), generator=rng)
             noise = recipe.codec_noise * torch.randn(len(rows), CONTENT, generator=rng)
             with self._fast():
-                return codec.loss(*(part[rows].float().to(self.device) for part in frames), noise.to(self.device))
+                return codec.loss(
+                    *(part[rows].float().to(self.device) for part in frames), noise.to(self.device)
+                )
 
         return (yield from self.fit("codec", codec, loss, recipe.codec))
 
@@ -73,9 +75,13 @@ class Stages:
         codec, shards = (yield from self.codec()), []
         for start in range(0, len(self.corpus), _SHARD):
             indices = range(start, min(start + _SHARD, len(self.corpus)))
-            shards.append((yield from self._kept(f"clips {start}", partial(encoded, self.corpus, codec, indices))))
+            shards.append(
+                (yield from self._kept(f"clips {start}", partial(encoded, self.corpus, codec, indices)))
+            )
         captions = [caption for shard in shards for caption in shard.pop("captions")]
-        return {key: torch.cat([shard[key] for shard in shards]) for key in shards[0]} | {"captions": captions}
+        return {key: torch.cat([shard[key] for shard in shards]) for key in shards[0]} | {
+            "captions": captions
+        }
 
     def text(self, captions: list[str]) -> Steps:
         def read() -> Steps:
@@ -118,18 +124,28 @@ class Stages:
     def generator(self, name: str, examples: Examples, whole_clip: bool = False) -> Steps:
         """Compiling takes a minute, so a short run goes without."""
         schedule = self.recipe.generator
-        network = self._new(partial(WholeClipGenerator if whole_clip else StreamingGenerator, self.recipe.size))
+        network = self._new(
+            partial(WholeClipGenerator if whole_clip else StreamingGenerator, self.recipe.size)
+        )
         error = network.error
         if schedule.steps > 500 and shutil.which("g++"):
             error = torch.compile(error, dynamic=False, options={"pattern_matcher": False})
-        return (yield from self.fit(name, network, self.flow_loss(network, error, examples, schedule.batch), schedule))
+        return (
+            yield from self.fit(
+                name, network, self.flow_loss(network, error, examples, schedule.batch), schedule
+            )
+        )
 
     def flow_loss(
         self, network: Any, error: Callable[..., Tensor], examples: Examples, batch: int
     ) -> Callable[[torch.Generator], Tensor]:
         def loss(rng: torch.Generator) -> Tensor:
-            latents, conditions = examples.batch(batch, rng)
-            draws = {key: draw.to(self.device) for key, draw in network.draw(batch, CLIP_PATCHES, rng).items()}
+            latents, conditions = examples.batch(
+                torch.randint(len(examples.latents), (batch,), generator=rng), rng
+            )
+            draws = {
+                key: draw.to(self.device) for key, draw in network.draw(batch, CLIP_PATCHES, rng).items()
+            }
             with self._fast():
                 return error(latents.to(self.device), conditions.to(self.device), draws).mean()
 

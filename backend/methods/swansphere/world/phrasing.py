@@ -69,7 +69,9 @@ def prompted_scene(rng: np.random.Generator, split: Split) -> tuple[Scene, str]:
     """Outside training, every clause has a pattern of that split alone, and any two sounds may meet."""
     sounds = random_sounds(rng, held_out_pairs=split != "train")
     while True:
-        sources, clauses = zip(*(_clause(sound, rng, split, len(sounds) == 1) for sound in sounds), strict=True)
+        sources, clauses = zip(
+            *(_clause(sound, rng, split, len(sounds) == 1) for sound in sounds), strict=True
+        )
         if keep_apart(sources):
             break
     text = _pick(rng, _PATTERNS["two"][split]).format(*clauses) if len(clauses) > 1 else clauses[0]

@@ -132,7 +132,7 @@ def _random_rests(rng: np.random.Generator) -> tuple[tuple[float, float], ...]:
 
 def _place(vector: NDArray[np.floating]) -> Place:
     azimuth, elevation = angles(vector)
-    return float(azimuth), float(elevation)
+    return round(float(azimuth), 9), round(float(elevation), 9)
 
 
 SHOWCASE = {

@@ -1,4 +1,4 @@
-"""The words for sounds and places. Prompts are written with them, and read back for scoring."""
+"""The words for sounds and places. Prompts are written with them."""
 
 from backend.methods.swansphere.world.scenes import BEHIND, FRONT, LEFT, RIGHT, Place
 
@@ -12,7 +12,8 @@ NAMES = {
     "flute": ("a flute", "a flute playing", "a flute melody", "the flute", "flute music", "a whistle",
               "a soft flute", "someone playing the flute", "flutes", "flute"),
     "guitar": ("a guitar", "a guitar playing", "a plucked guitar", "the guitar", "guitar music",
-               "a guitarist", "plucked strings", "someone playing the guitar", "an acoustic guitar", "guitar"),
+               "a guitarist", "plucked strings", "someone playing the guitar", "an acoustic guitar",
+               "guitar"),
     "water": ("water", "dripping water", "water drops", "the water", "a dripping tap", "water dripping",
               "drops of water", "drips", "the sound of water", "raindrops"),
 }  # fmt: skip

@@ -1,0 +1,130 @@
+"""A user's folder of 360° videos and ambisonic recordings, cut into training clips."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.signal import resample_poly
+
+from backend.data.files import counted
+from backend.data.folders import as_folder, files_in
+from backend.data.suffixes import AUDIO_SUFFIXES, PANORAMA_SUFFIXES, VIDEO_SUFFIXES
+from backend.data.text import read_text
+from backend.data.video import read_panorama
+from backend.errors import InputError
+from backend.methods.swansphere.clock import CLIP_PATCHES, PATCH, PICTURE_WIDTH, RATE, picture_times
+from backend.methods.swansphere.spatial.ambisonics import Convention
+from backend.methods.swansphere.spatial.captions import annotate
+from backend.methods.swansphere.spatial.recordings import read_ambisonics
+from backend.methods.swansphere.training.corpus import Clip
+
+SUFFIXES = (*AUDIO_SUFFIXES, *PANORAMA_SUFFIXES, ".txt", ".jsonl")
+_CLIP = CLIP_PATCHES * PATCH
+_LEVEL, _PEAK = 0.06, 0.55  # as in the generated scenes
+
+
+class Recordings:
+    """NAME.wav goes with the video or picture NAME.*, and a video without one uses its own audio track.
+
+    A clip's caption is NAME.txt, else the file's row in captions.jsonl, else the caption pipeline's.
+    """
+
+    def __init__(self, data: Path, convention: Convention = "ambix") -> None:
+        self.notes: list[str] = []
+        self.count = 0  # of recordings
+        self._clips: list[Clip] = []
+        if not data.exists():
+            raise InputError(f"{data} does not exist. Give a folder of 360° videos with ambisonic sound.")
+        with as_folder(data, SUFFIXES) as folder:
+            rows = _caption_rows(folder / "captions.jsonl")
+            for sound, panorama, text in _pairs(files_in(folder, SUFFIXES)):
+                name = sound.relative_to(folder).as_posix()
+                row = {"convention": convention, **rows.get(name, {})}
+                try:
+                    self._clips += self._cut(
+                        sound, panorama, row | ({"caption": _words(text)} if text else {})
+                    )
+                    self.count += 1
+                except InputError as error:
+                    self.notes.append(f"Skipped {name}: {error}")
+        if not any(clip.shows_sources for clip in self._clips):
+            raise InputError(
+                f"{data.name or data} holds no pair of a panorama and a readable ambisonic recording. "
+                "Put in 360° videos with a 4-channel track, or NAME.mp4 beside NAME.wav. "
+                + " ".join(self.notes[:2])
+            )
+        digest = hashlib.sha256()
+        for clip in self._clips:
+            digest.update(clip.ambix.tobytes() + clip.pictures.tobytes() + clip.caption.encode())
+        self.fingerprint = digest.hexdigest()
+        self.notes.append(f"Cut {counted(self.count, 'recording')} into {counted(len(self), 'clip')} of 4 s.")
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def clip(self, index: int) -> Clip:
+        return replace(self._clips[index], ambix=self._clips[index].ambix.astype(np.float32))
+
+    def _cut(self, sound: Path, panorama: Path | None, row: dict[str, Any]) -> list[Clip]:
+        recording = read_ambisonics(sound, row["convention"])
+        ambix = resample_poly(recording.ambix, RATE, recording.rate, axis=1)
+        ambix *= min(_LEVEL / max(ambix[0].std(), 1e-9), _PEAK / max(np.abs(ambix).max(), 1e-9))
+        count = max(1, math.floor(ambix.shape[1] / _CLIP + 0.5))
+        ambix = np.pad(ambix, ((0, 0), (0, max(0, count * _CLIP - ambix.shape[1]))))
+        pictures = np.zeros((count * CLIP_PATCHES, PICTURE_WIDTH // 2, PICTURE_WIDTH, 3), np.uint8)
+        self.notes += recording.notes
+        if panorama:
+            video = read_panorama(panorama)
+            pictures = np.stack(list(video.frames(picture_times(len(pictures)), PICTURE_WIDTH)))
+            if video.seconds is not None and abs(video.seconds - recording.seconds) > 1:
+                self.notes.append(
+                    f"{video.name} and {recording.name} differ in length. They are taken to start together."
+                )
+        caption = row.get("caption", "")
+        if count > 1 and caption.startswith("From "):  # the pipeline's times fit no single clip
+            caption = ""
+        clips = []
+        for index in range(count):
+            part = ambix[:, index * _CLIP : (index + 1) * _CLIP]
+            frames = pictures[index * CLIP_PATCHES : (index + 1) * CLIP_PATCHES]
+            text = caption or annotate(part, RATE).caption
+            clips.append(Clip(part.astype(np.float16), frames, text, shows_sources=panorama is not None))
+        return clips
+
+
+def _pairs(paths: list[Path]) -> Iterator[tuple[Path, Path | None, Path | None]]:
+    """(sound, panorama, text) for each name."""
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        groups.setdefault(str(path.with_suffix("")).lower(), []).append(path)
+    for group in groups.values():
+        sounds, videos, panoramas, texts = (
+            [path for path in group if path.suffix.lower() in suffixes]
+            for suffixes in (AUDIO_SUFFIXES, VIDEO_SUFFIXES, PANORAMA_SUFFIXES, (".txt",))
+        )
+        if sounds or videos:
+            yield [*sounds, *videos][0], [*videos, *panoramas, None][0], [*texts, None][0]
+
+
+def _words(path: Path) -> str:
+    return " ".join(read_text(path).data.decode().split())
+
+
+def _caption_rows(path: Path) -> dict[str, dict[str, str]]:
+    rows = {}
+    for number, line in enumerate(read_text(path).data.decode().split("\n") if path.is_file() else [], 1):
+        try:
+            if line.strip():
+                row = json.loads(line)
+                rows[row["file"]] = {key: str(row[key]) for key in ("caption", "convention") if row.get(key)}
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f'Line {number} of {path.name} is not a JSON object with a "file". Correct it, or make the '
+                "file again with: livepaper run swansphere annotate"
+            ) from None
+    return rows

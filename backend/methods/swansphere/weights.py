@@ -1,0 +1,66 @@
+"""The weight file: named networks in one safetensors file, with a format version."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from backend.errors import InputError
+
+FORMAT, VERSION = "livepaper-swansphere", 1
+SHIPPED = Path(__file__).parents[3] / "assets" / "weights" / "swansphere.safetensors"
+State = dict[str, Tensor]
+_REMEDY = "Give a file made by: livepaper train swansphere"
+
+
+def baselines_of(path: Path) -> Path:
+    """The file that training writes beside `path`, with the networks that `check` compares."""
+    return path.with_name(f"{path.stem}-baselines.safetensors")
+
+
+def save(parts: Mapping[str, Mapping[str, Tensor]], path: Path, header: Mapping[str, Any]) -> None:
+    """A generator's large matrices take 8 bits and a scale per row. The rest is float16."""
+    tensors = {}
+    for part, state in parts.items():
+        for name, value in state.items():
+            key, value = f"{part}/{name}", value.cpu()
+            if part.endswith("generator") and value.ndim == 2 and min(value.shape) >= 64:
+                scale = tensors[f"{key}:scale"] = value.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+                tensors[key] = (value / scale).round().to(torch.int8)
+            else:
+                tensors[key] = (value.half() if value.ndim > 1 else value).contiguous().clone()
+    partial = path.with_name(path.name + ".partial")
+    save_file(tensors, partial, {"livepaper": json.dumps({"format": FORMAT, "version": VERSION, **header})})
+    partial.chmod(0o644)
+    partial.replace(path)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[dict[str, State], dict[str, Any]]]:
+    """Each part's state, and the header. A file that does not fit the networks raises `InputError`."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {}).get("livepaper", "{}"))
+            if not isinstance(header, dict) or header.get("format") != FORMAT:
+                raise InputError(f"{path.name} holds no SwanSphere model. {_REMEDY}")
+            if header["version"] > VERSION:
+                raise InputError(f"{path.name} has format version {header['version']}. Update Livepaper.")
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        parts: dict[str, State] = {}
+        for key, value in tensors.items():
+            if not key.endswith(":scale"):
+                part, name = key.split("/")
+                parts.setdefault(part, {})[name] = value.float() * tensors.get(f"{key}:scale", 1)
+        with torch.random.fork_rng(devices=[]):
+            yield parts, header
+    except InputError:
+        raise
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise InputError(f"{path.name} cannot be read as a SwanSphere model ({cause}). {_REMEDY}") from None
