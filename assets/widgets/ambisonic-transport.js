@@ -69,8 +69,9 @@ export class Transport {
       if (length <= 0) return;
       if (at < this.now) {
         const lean = clip.filled < Math.min(clip.length, this.cursor + clip.rate);
-        at = Math.ceil(this.now + (lean ? STREAM_LEAD_SECONDS : LEAD_SECONDS) * clip.rate);
         this.underruns += Boolean(last);
+        const reserve = STREAM_LEAD_SECONDS * 2 ** Math.min(this.underruns, 3); // one pause is better than a stutter
+        at = Math.ceil(this.now + (lean ? reserve : LEAD_SECONDS) * clip.rate);
         // From the very start nothing is cut, so nothing needs a fade.
         this.fader.gain.setValueAtTime(Number(this.cursor === 0), (at - 1) / clip.rate);
         this.fader.gain.linearRampToValueAtTime(1, at / clip.rate + FADE_SECONDS);

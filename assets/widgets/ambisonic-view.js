@@ -5,7 +5,7 @@ import { anglesOf, headAxes, radians, unitVector } from "./ambisonic-graph.js";
 export const FIELD_OF_VIEW = 110; // degrees, from left to right
 const REACH = Math.tan(radians(FIELD_OF_VIEW / 2));
 const MOST_COLUMNS = 800; // of the picture in the first-person view
-const GLOW_COLUMNS = 144;
+const GLOW_COLUMNS = 120;
 const PLACES = [["front", 0, 0], ["left", 90, 0], ["behind", 180, 0], ["behind", -180, 0], ["right", -90, 0], ["above", 0, 90], ["below", 0, -90]];
 const HEAT = [[120, 28, 160], [226, 60, 90], [252, 150, 30], [255, 244, 170]];
 const GLOW = Uint8ClampedArray.from({ length: 4 * 256 }, (_, at) => {
@@ -24,6 +24,7 @@ const scratch = () => document.createElement("canvas").getContext("2d");
 
 // A lens maps a place (u, v) in the picture, each from 0 to 1, to a direction and back.
 const mapLens = {
+  key: "map",
   ray: (u, v) => unitVector(180 - 360 * u, 90 - 180 * v),
   place: (azimuth, elevation) => [0.5 - azimuth / 360, 0.5 - elevation / 180],
 };
@@ -31,6 +32,7 @@ const mapLens = {
 function eyeLens(yaw, pitch, aspect) {
   const [front, left, up] = headAxes(yaw, pitch);
   return {
+    key: `${yaw} ${pitch} ${aspect}`,
     ray(u, v) {
       const [a, b] = [(1 - 2 * u) * REACH, ((1 - 2 * v) * REACH) / aspect];
       const size = Math.sqrt(1 + a * a + b * b);
@@ -156,10 +158,11 @@ export class Stage {
     const rows = Math.max(Math.round((columns * pen.height) / pen.width), 1);
     const image = new ImageData(columns, rows);
     const [target, colors] = [new Uint32Array(image.data.buffer), new Uint32Array(GLOW.buffer)];
-    for (let at = 0; at < target.length; at++) {
-      const ray = lens.ray(((at % columns) + 0.5) / columns, (Math.floor(at / columns) + 0.5) / rows);
-      target[at] = colors[Math.min(Math.max(energy.at(ray[0], ray[1], ray[2]) * 255, 0), 255) | 0];
+    if (this.raysKey !== `${columns} ${rows} ${lens.key}`) {
+      this.raysKey = `${columns} ${rows} ${lens.key}`;
+      this.rays = Array.from(target, (_, at) => lens.ray(((at % columns) + 0.5) / columns, (Math.floor(at / columns) + 0.5) / rows));
     }
+    this.rays.forEach((ray, at) => (target[at] = colors[Math.min(Math.max(energy.at(ray[0], ray[1], ray[2]) * 255, 0), 255) | 0]));
     if (this.glow.canvas.width !== columns || this.glow.canvas.height !== rows) Object.assign(this.glow.canvas, { width: columns, height: rows });
     this.glow.putImageData(image, 0, 0);
     pen.globalAlpha = opacity;

@@ -8,6 +8,8 @@ import { Sound } from "./ambisonic-sound.js";
 import { drawPlayhead, drawTimeline } from "./ambisonic-timeline.js";
 import { drawCompass, Stage } from "./ambisonic-view.js";
 
+const FRAME_MS = 28;
+const RESERVE_SECONDS = 2;
 const METER_RANGE_DB = 50;
 const MOST_EVENTS_LISTED = 6;
 const SHARP_WIDTH = 1024; // a narrower panorama is blurred in the first-person view, so it opens as a map
@@ -53,7 +55,7 @@ export default function mount(element, host) {
   };
   const parts = buildControls(make, player);
 
-  /** On a slow machine, frames are dropped so that drawing leaves half the time to the stream. */
+  /** On a slow machine, frames are dropped so that drawing leaves half the time, or more if a stream runs short. */
   function redraw() {
     if (!clip || destroyed) return;
     const facts = { playing: sound.playing, underruns: sound.underruns, arrived: clip.filled / clip.rate };
@@ -64,7 +66,9 @@ export default function mount(element, host) {
       if (destroyed || !parts.root.clientWidth) return;
       if (started < restUntil) return redraw();
       draw();
-      restUntil = 2 * performance.now() - started;
+      const short = sound.playing && sound.isGrowing() && clip.filled / clip.rate - sound.time < RESERVE_SECONDS;
+      // The timer fires once the frame is painted, which can cost more than drawing it.
+      setTimeout(() => (restUntil = started + Math.min(Math.max((short ? 6 : 2) * (performance.now() - started), FRAME_MS), 250)));
       if (sound.playing) redraw();
     });
   }

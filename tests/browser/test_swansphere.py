@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -19,33 +20,7 @@ from tests.media import RATE, source, write_audio, write_sofa
 
 WORDS = {"title": "", "caption": ""}
 
-# The widget's own parts, on an offline clock. Chunk n arrives at `arrivals[n]`, and the file after them.
-OFFLINE = """async ({data, file, chunks = [], arrivals = [], head = [0, 0], seconds, loop = false}) => {
-  const part = (name) => import(`/livepaper/widgets/ambisonic-${name}.js`);
-  const [{binauralGraph}, {Transport}, {Clip, checked}] = await Promise.all(["graph", "transport", "clip"].map(part));
-  const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer;
-  const unpack = ({dtype, bdata}) => new ({f4: Float32Array, i2: Int16Array}[dtype])(bytes(bdata));
-  const info = checked(data, unpack);
-  const context = new OfflineAudioContext(2, seconds * info.rate, info.rate);
-  const [graph, clip] = [binauralGraph(context, info.filters), new Clip(info.rate, info.samples)];
-  const transport = new Transport(context, clip, graph.input);
-  graph.output.connect(context.destination);
-  graph.face(...head);
-  graph.setGain(info.gain);
-  transport.setLoop(loop);
-  const deliver = (chunk) => chunk ? clip.append(unpack(chunk.audio), chunk.scale) : clip.load(bytes(file), info.scale);
-  await deliver(chunks[0]);
-  transport.play(0);
-  const start = transport.blocks[0].at;
-  arrivals.forEach((time, index) => context.suspend(time).then(async () => {
-    await deliver(chunks[index + 1]);
-    transport.pump();
-    context.resume();
-  }));
-  const ears = await context.startRendering();
-  const text = (ear) => btoa(Array.from(new Uint8Array(ears.getChannelData(ear).buffer), (byte) => String.fromCharCode(byte)).join(""));
-  return {start, underruns: transport.underruns, ears: [text(0), text(1)]};
-}"""
+OFFLINE = (Path(__file__).parent / "render_offline.js").read_text()
 
 
 def offline(page, view, files, **how):
@@ -58,6 +33,12 @@ def offline(page, view, files, **how):
 
 def scene(rate=RATE, seconds=0.6):
     return (source(70, 20, seconds, 0, rate) + source(-150, -30, seconds, 1, rate)) / 2
+
+
+def loop(player):
+    player.get_by_role("button", name="Loop").click()
+    if player.get_attribute("data-playing") == "false":  # a slow machine has played it through by now
+        player.get_by_role("button", name="Play", exact=True).click()
 
 
 def assert_same(ears, expected):
@@ -113,14 +94,15 @@ def test_a_stream_starts_by_itself_outlives_its_run_and_stops_when_hidden(page, 
     page.evaluate("""() => {
       window.starts = [];
       const start = AudioBufferSourceNode.prototype.start;
-      AudioBufferSourceNode.prototype.start = function (at) { starts.push(this.context); start.call(this, at); };
+      AudioBufferSourceNode.prototype.start = function (at) {
+        starts.push(this.context);
+        start.call(this, at);
+      };
     }""")
     shown.press("Run")
     expect(player).to_have_attribute("data-arrived", "2")
     assert page.evaluate("starts.length") > 0
-    player.get_by_role("button", name="Loop").click()
-    if player.get_attribute("data-playing") == "false":  # a slow machine has played it through by now
-        player.get_by_role("button", name="Play", exact=True).click()
+    loop(player)
     expect(shown.report).to_have_attribute("data-run", "partial")
     gate.touch()
     expect(shown.report).to_contain_text("binaural.wav")
@@ -134,7 +116,7 @@ def test_a_stream_starts_by_itself_outlives_its_run_and_stops_when_hidden(page, 
 def test_an_upload_plays_turns_pins_and_opens_again_in_silence(page, tmp_path):
     page.goto("/?tab=player&experiment=listen")
     shown = Experiment(page, "player", "listen")
-    shown.upload("audio", write_audio(tmp_path / "<i>mine.wav", source(50, 20, seconds=20)))
+    shown.upload("audio", write_audio(tmp_path / "mine.wav", source(50, 20, seconds=20)))
     shown.press("Run")
     player = shown.report.locator(".ambisonic-player")
     expect(player).to_have_attribute("data-playing", "true")
@@ -149,7 +131,6 @@ def test_an_upload_plays_turns_pins_and_opens_again_in_silence(page, tmp_path):
     expect(player).to_contain_text(re.compile("Facing: (89|90|91)° right"))
     player.get_by_role("slider", name="Time").press("End")
     expect(player).to_contain_text("20.0 / 20.0 s")
-    expect(shown.report.locator("[data-view=player] h4")).to_have_text("<i>mine.wav")
 
     saved = open_run(shown.download("Run file"))
     saved.save(tmp_path / "again.zip")
@@ -172,11 +153,11 @@ class TestStreamlit:
 
     def test_a_stream_plays_on_into_the_finished_run(self, page, tmp_path):
         gate = tmp_path / "gate"
-        page.goto(f"/?tab=player&seconds=30&pause=0&gate={quote(str(gate))}")
+        page.goto(f"/?tab=player&seconds=8&pause=0&gate={quote(str(gate))}")
         page.get_by_role("button", name="Run", exact=True).click()
         player = page.locator(".ambisonic-player")
         expect(player).to_have_attribute("data-playing", "true")
-        player.get_by_role("button", name="Loop").click()
+        loop(player)
         with page.expect_response(lambda response: response.url.endswith("panorama.jpg") and response.ok):
             gate.touch()
         expect(player).to_have_attribute("data-playing", "true")

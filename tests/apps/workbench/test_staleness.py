@@ -38,3 +38,10 @@ def test_changed_weights_are_stale(example):
 
 def test_changed_settings_are_stale(example):
     assert "settings" in why_stale(replace(example, settings={"size": 500}), run)
+
+
+def test_a_stored_run_leaves_out_its_unstored_files_and_says_so(example):
+    name = next(iter(example.load().files))
+    remake(replace(example, experiment=replace(example.experiment, unstored=(name,))), run)
+    assert name not in example.load().files
+    assert f"Press Run to get {name}" in example.load().notes[-1]
