@@ -101,7 +101,7 @@ class ExperimentPage:
         state = {
             "run": panel.shown and panel.shown.key,
             "pinned": panel.pinned and panel.pinned.key,
-            "partial": unfinished and report_payload(self.tab, unfinished, Source(fresh=job is not None)),
+            "partial": unfinished and report_payload(self.tab, unfinished, Source.unfinished(job)),
             "progress": snapshot and vars(snapshot.progress),
             "notice": panel.notice and vars(panel.notice),
             "query": panel.query,

@@ -84,7 +84,7 @@ def _draw_result(panel: Panel, pause: float | None) -> None:
             for table in compare(panel.tab, pinned.run, panel.shown.run):
                 draw_table(table)
     with st.container():
-        source = Source.of(panel.shown) if panel.shown and not unfinished else Source(fresh=bool(snapshot))
+        source = Source.of(panel.shown) if panel.shown and not unfinished else Source.unfinished(panel.job)
         draw_views(panel.tab, report, source, pinned, partial(_adjust, panel))
     if report.notes:
         st.caption("\n".join(f"- {as_text(note)}" for note in report.notes))

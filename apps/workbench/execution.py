@@ -48,7 +48,7 @@ def execute(
     with _torch_threads(experiment), closing(run(settings, context)) as events:
         for event in events:
             if isinstance(event, Chunk):
-                event = Chunk(event.view, to_json_value(event.data))
+                event = Chunk(event.view, to_json_value(event.data), event.direct)
             report = absorb(report, event)
             yield event
     if report is None:

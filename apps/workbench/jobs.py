@@ -1,6 +1,6 @@
 """A submitted task, as a front end watches it."""
 
-import math
+import secrets
 import threading
 import time
 from collections.abc import Iterator
@@ -14,8 +14,7 @@ from apps.workbench.runs import Run
 from apps.workbench.worker import Ended, Task
 from backend.errors import InputError
 
-EAGER_SECONDS = 1.5  # for this long after a job's start and its first chunk, front ends look more often
-_EAGER_PAUSE = 0.05
+_EAGER_SECONDS = 2.0
 
 
 class RunError(RuntimeError):
@@ -30,15 +29,17 @@ class Snapshot:
     report: Report | None = None
     result: Run | Preview | None = None
     ended: Ended | None = None
+    direct_views: frozenset[str] = frozenset()  # the widget views that have had a direct chunk
 
 
 class Job:
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.key = secrets.token_hex(16)
         self.snapshot = Snapshot(Progress(0.0, "Waiting for another run to finish"))
         self.stop_requested = False
         self._begun = False
-        self._began_at, self._first_chunk_at = time.monotonic(), -math.inf
+        self._began_at = time.monotonic()
         self._changed = threading.Condition()
 
     def stop(self) -> None:
@@ -67,34 +68,29 @@ class Job:
             elif isinstance(event, Progress):
                 self.snapshot = replace(now, progress=event)
             else:
-                self.snapshot = replace(now, report=absorb(now.report, event))
-                if isinstance(event, Chunk) and not self._streams:
-                    self._first_chunk_at = time.monotonic()
+                direct = now.direct_views | (
+                    {event.view} if isinstance(event, Chunk) and event.direct else set()
+                )
+                self.snapshot = replace(now, report=absorb(now.report, event), direct_views=direct)
             self._changed.notify_all()
 
     @property
-    def _streams(self) -> bool:
-        return self._first_chunk_at > -math.inf
-
-    @property
     def is_eager(self) -> bool:
-        """Whether a stream may be about to begin, or has too little in hand to outlast a long pause."""
-        return time.monotonic() - max(self._began_at, self._first_chunk_at) < EAGER_SECONDS
+        """Whether a stream may be about to begin, so that a front end which polls should do so often."""
+        return time.monotonic() - self._began_at < _EAGER_SECONDS
 
     def watch(self, every: float = 0.25) -> Iterator[Snapshot]:
-        """Yield a snapshot every so many seconds, and at once for the first chunk and for the end.
+        """Yield a snapshot every so many seconds, and at once when a direct stream begins or the job ends."""
+        streams: frozenset[str] = frozenset()
 
-        After the first chunk the pauses grow with the stream's age, so that a player never runs dry.
-        """
-        streamed = False
+        def urgent() -> bool:
+            return bool(self.snapshot.ended) or self.snapshot.direct_views != streams
+
         while True:
             with self._changed:
-                if streamed:
-                    age = time.monotonic() - self._first_chunk_at
-                    self._changed.wait_for(lambda: self.snapshot.ended, min(every, _EAGER_PAUSE + age / 2))
-                else:
-                    self._changed.wait_for(lambda: self.snapshot.ended or self._streams, every)
-                snapshot, streamed = self.snapshot, self._streams
+                self._changed.wait_for(urgent, every)
+                snapshot = self.snapshot
+            streams = snapshot.direct_views
             yield snapshot
             if snapshot.ended:
                 return

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from apps.workbench.jobs import Job
 from apps.workbench.links import command_for, query_for
 from apps.workbench.report import Report
 from apps.workbench.shelf import Shelved
@@ -19,6 +20,11 @@ class Source:
 
     run: str | None = None  # the shelf key under which its files are served; None for a partial report
     fresh: bool = False  # this visitor's run is making it, or has made it
+    job: Job | None = None  # that is making it
+
+    @classmethod
+    def unfinished(cls, job: Job | None) -> Self:
+        return cls(fresh=job is not None, job=job)
 
     @classmethod
     def of(cls, shelved: Shelved) -> Self:
@@ -29,6 +35,15 @@ _NOWHERE = Source()
 
 
 def view_payload(tab: Tab, view: BaseView, source: Source = _NOWHERE) -> dict[str, Any]:
+    stream = None
+    if (
+        isinstance(view, Widget)
+        and view.chunks
+        and source.job
+        and view.id in source.job.snapshot.direct_views
+    ):
+        stream = f"streams/{source.job.key}/{view.id}"
+        view = view.model_copy(update={"chunks": view.chunks[:1]})
     payload = view.model_dump(mode="json")
     if isinstance(view, Table):
         shown = view.model_copy(update={"rows": view.rows[:MOST_ROWS_SHOWN]})
@@ -40,7 +55,7 @@ def view_payload(tab: Tab, view: BaseView, source: Source = _NOWHERE) -> dict[st
     elif isinstance(view, Widget):
         payload["registered"] = view.widget in tab.widgets
         payload["styled"] = (tab.assets / "widgets" / f"{view.widget}.css").is_file()
-        payload |= vars(source)
+        payload |= {"run": source.run, "fresh": source.fresh, "stream": stream}
     return payload
 
 

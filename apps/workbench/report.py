@@ -107,6 +107,7 @@ class Chunk:
 
     view: str
     data: dict[str, Any]
+    direct: bool = False  # large or urgent: the page fetches it, and no front end's updates carry it
 
 
 Events = Iterator[Progress | Chunk | Report]

@@ -16,7 +16,7 @@ from apps.workbench.ports import LOOPBACK
 from apps.workbench.shelf import Shelved
 from apps.workbench.source import source_page
 from apps.workbench.style import plotly_template
-from apps.workbench.views import Table
+from apps.workbench.views import Table, Widget
 from apps.workbench.visits import Services
 
 
@@ -66,6 +66,17 @@ def workbench_routes(services: Services) -> list[BaseRoute]:
                 return _download(view.to_csv(), f"{view.id}.csv")
         raise HTTPException(404)
 
+    def stream(request: Request) -> Response:
+        """A running job's chunks for one widget, after those that the page has."""
+        job = services.jobs.get(request.path_params["key"])
+        report = job and job.snapshot.report
+        for view in report.views if report else ():
+            if isinstance(view, Widget) and view.id == request.path_params["view"]:
+                # Compressing sound would only delay it.
+                headers = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
+                return JSONResponse(view.chunks[request.path_params["after"] :], headers=headers)
+        return JSONResponse([])
+
     def source(request: Request) -> Response:
         if request.path_params["tab"] not in registry.modules:
             raise HTTPException(404)
@@ -80,6 +91,7 @@ def workbench_routes(services: Services) -> list[BaseRoute]:
         Route("/runs/{key}/run.zip", run_file),
         Route("/runs/{key}/files/{name}", file),
         Route("/runs/{key}/tables/{view}.csv", table),
+        Route("/streams/{key}/{view}/{after:int}", stream),
         Route("/source/{tab}", source),
         Mount("/web", StaticFiles(directory=ASSETS / "web")),
     ]

@@ -1,6 +1,7 @@
 """One visitor's state, and what their clicks do to it. Every web front end draws a `Panel`."""
 
 import threading
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,9 @@ class Services:
         self.registry = registry
         self.runner = Runner(registry)
         self.shelf = Shelf(registry)
+        self.jobs: weakref.WeakValueDictionary[str, Job] = (
+            weakref.WeakValueDictionary()
+        )  # by their secret keys
 
     def close(self) -> None:
         self.runner.close()
@@ -96,6 +100,7 @@ class Visit:
                 return None
             self._clear(panel)
             panel.job, panel.source = job, source
+            self.services.jobs[job.key] = job
             return job
 
     def settle(self, panel: Panel) -> None:

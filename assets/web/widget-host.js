@@ -1,11 +1,19 @@
 // Runs a registered widget script on a report's data. docs/adding-a-paper.md gives the protocol.
-import { address, dark, make, newestOnly, onThemeChange, plotly, stylesheet, template } from "./page.js";
+import { address, dark, getJson, make, newestOnly, onThemeChange, plotly, stylesheet, template } from "./page.js";
 
 const ARRAYS = {
   f4: Float32Array, f8: Float64Array, i1: Int8Array, i2: Int16Array, i4: Int32Array,
   u1: Uint8Array, u2: Uint16Array, u4: Uint32Array,
 };
 const FILE_NAME = /^[A-Za-z0-9][\w.-]*$/;
+const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [30, 300];
+
+const texts = new WeakMap();
+
+function textOf(chunk) {
+  if (!texts.has(chunk)) texts.set(chunk, JSON.stringify(chunk));
+  return texts.get(chunk);
+}
 
 function unpack({ dtype, bdata }) {
   const text = atob(bdata);
@@ -24,6 +32,7 @@ export function hostWidget(element, adjust) {
   let widget = null;
   let view = null;
   let drawing = null; // the view that the widget was last given; `view` may be newer
+  let stream = null; // {path, chunks}, while the chunks come straight from the server
   let followsRun = false; // then the same data from another run counts as new
   let seen = { data: null, chunks: [], dark: dark() };
 
@@ -50,9 +59,10 @@ export function hostWidget(element, adjust) {
   }
 
   async function catchUp(next) {
-    const { data, chunks, run } = (drawing = next);
+    const { data, run } = (drawing = next);
+    const chunks = stream && stream.path === next.stream ? [...stream.chunks] : next.chunks;
     widget ??= await mount();
-    const now = { data: JSON.stringify(data), chunks: chunks.map((chunk) => JSON.stringify(chunk)), run, dark: dark() };
+    const now = { data: JSON.stringify(data), chunks: chunks.map(textOf), run, dark: dark() };
     const sameRun = !followsRun || run === seen.run;
     const continues = sameRun && now.data === seen.data && seen.chunks.every((chunk, index) => chunk === now.chunks[index]);
     if (!continues) await widget.update(data);
@@ -76,14 +86,30 @@ export function hostWidget(element, adjust) {
       element.replaceChildren(make("p", { class: "lp-notice lp-error" }, `This view cannot be drawn: ${error.message}`));
     }
   });
+
+  /** Ask often at first, when a player has little in hand. */
+  async function follow(followed) {
+    for (let pause = FIRST_PAUSE_MS; stream === followed; pause = Math.min(1.3 * pause, LONGEST_PAUSE_MS)) {
+      const more = await getJson(`${followed.path}/${followed.chunks.length}`).catch(() => []);
+      if (stream === followed && more.length) {
+        followed.chunks.push(...more);
+        draw();
+      }
+      await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+  }
+
   const stopWatchingTheme = onThemeChange(() => view && draw());
 
   return {
     show(next) {
       view = next;
+      if (!next.stream) stream = null;
+      else if (stream?.path !== next.stream) follow((stream = { path: next.stream, chunks: [...next.chunks] }));
       return draw();
     },
     destroy() {
+      stream = null;
       stopWatchingTheme();
       unmount();
     },

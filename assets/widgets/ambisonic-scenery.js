@@ -9,16 +9,19 @@ export class Scenery {
     this.context = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
   }
 
-  /** A picture that shows from `time` on. One that cannot be decoded is left out. */
-  async addFrame(time, bytes) {
-    const image = await createImageBitmap(new Blob([bytes])).catch(() => null);
-    if (image) this.frames.splice(this.frames.findLastIndex((frame) => frame.time <= time) + 1, 0, { time, image });
-    return Boolean(image);
+  /** A JPEG, in base64, that shows from `time` on. It is decoded only when its time nears. */
+  addFrame(time, jpeg) {
+    this.frames.push({ time, url: `data:image/jpeg;base64,${jpeg}`, image: null });
   }
 
+  /** Resolves to whether it can be decoded. */
   async setPicture(bytes) {
-    this.dropFrames(); // the last one stays in `pixels` meanwhile
-    return this.addFrame(0, bytes);
+    const image = await createImageBitmap(new Blob([bytes])).catch(() => null);
+    if (!image) return false;
+    this.frames = [];
+    this.copy(image, image.width, "picture");
+    image.close();
+    return true;
   }
 
   /** Resolves to whether this browser can play it. */
@@ -35,11 +38,7 @@ export class Scenery {
 
   follow(time, playing) {
     const { video } = this;
-    if (!video || video.readyState < 2) {
-      const frame = this.frames.findLast((item) => item.time <= time) ?? this.frames[0];
-      if (frame) this.copy(frame.image, frame.image.width, frame);
-      return;
-    }
+    if (!video || (video.readyState < 2 && !video.seeking)) return this.followFrames(time);
     const target = Math.min(time, Math.max(video.duration - 0.01, 0) || time);
     const runs = playing && target === time;
     if (runs && video.paused) video.play().catch(() => {});
@@ -48,7 +47,14 @@ export class Scenery {
     if (!video.seeking && Math.abs(drift) > (runs ? DRIFT_SECONDS : 0.02)) video.currentTime = target;
     else if (!video.seeking) this.copy(video, video.videoWidth, Math.floor(video.currentTime * 30));
     video.playbackRate = runs && Math.abs(drift) > 0.03 ? 1 - 0.1 * Math.sign(drift) : 1;
-    if (this.frames.length && typeof this.shown === "number") this.dropFrames();
+    if (typeof this.shown === "number") this.frames = [];
+  }
+
+  followFrames(time) {
+    const index = Math.max(this.frames.findLastIndex((frame) => frame.time <= time), 0);
+    for (const frame of this.frames.slice(index, index + 2)) frame.image ??= Object.assign(new Image(), { onload: this.onChange, src: frame.url });
+    const image = this.frames[index]?.image;
+    if (image?.complete && image.naturalWidth) this.copy(image, image.naturalWidth, image);
   }
 
   copy(source, fullWidth, key) {
@@ -60,12 +66,7 @@ export class Scenery {
     this.shown = key;
   }
 
-  dropFrames() {
-    for (const { image } of this.frames.splice(0)) image.close();
-  }
-
   close() {
-    this.dropFrames();
     if (!this.video) return;
     this.video.pause();
     URL.revokeObjectURL(this.video.src);

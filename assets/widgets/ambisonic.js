@@ -198,9 +198,8 @@ export default function mount(element, host) {
       if (!info || info.audio) return;
       const time = clip.filled / clip.rate;
       clip.append(host.unpack(chunk.audio), clamp(chunk.scale, 0, 1e6));
+      if (chunk.jpeg) scenery.addFrame(time, String(chunk.jpeg));
       refresh();
-      // Not awaited: the next chunk's sound must not wait for this one's picture.
-      if (chunk.jpeg) scenery.addFrame(time, host.unpack({ dtype: "u1", bdata: chunk.jpeg })).then(redraw);
     },
     retheme() {
       timelineIsStale = true;

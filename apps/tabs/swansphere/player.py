@@ -65,7 +65,7 @@ def audio_chunk(ambix_piece: np.ndarray, frame: np.ndarray | None = None) -> Chu
     data = {"audio": pack(np.rint(ambix_piece / scale), "i2"), "scale": scale}
     if frame is not None:
         data["jpeg"] = base64.b64encode(jpeg_bytes(frame)).decode()
-    return Chunk(VIEW, data)
+    return Chunk(VIEW, data, direct=True)
 
 
 def finished_view(

@@ -8,9 +8,10 @@ import pytest
 
 from apps.workbench import Chunk, Report, Widget
 from apps.workbench.jobs import Job
+from apps.workbench.payloads import Source, view_payload
 from apps.workbench.registry import Registry
 from apps.workbench.runner import Runner
-from apps.workbench.worker import Ended, Task
+from apps.workbench.worker import Task
 
 FOREVER = 3600
 TAB = """
@@ -30,16 +31,21 @@ TAB = """
 """
 
 
-def test_a_watcher_does_not_wait_out_its_pause_at_the_start_of_a_stream():
+def test_a_direct_stream_wakes_its_watcher_and_sends_only_its_first_chunk_along(toy):
     job = Job(Task("toy", "estimate"))
     job.receive(Report(views=[Widget(id="a", title="", widget="counter", data={})]))
     snapshots = job.watch(every=FOREVER)
-    threading.Timer(0.05, job.receive, [Chunk("a", {})]).start()
-    assert len(next(snapshots).report.views[0].chunks) == 1
-    job.receive(Chunk("a", {}))
-    assert len(next(snapshots).report.views[0].chunks) == 2
-    job.receive(Ended("stopped"))
-    assert len(list(snapshots)) == 1
+    threading.Timer(0.05, job.receive, [Chunk("a", {"step": 0}, direct=True)]).start()
+    assert next(snapshots).report.views[0].chunks == [{"step": 0}]
+    job.receive(Chunk("a", {"step": 1}, direct=True))
+    (view,) = job.snapshot.report.views
+    running, stopped = (view_payload(toy, view, Source.unfinished(source)) for source in (job, None))
+    assert (running["chunks"], running["stream"], running["fresh"]) == (
+        [{"step": 0}],
+        f"streams/{job.key}/a",
+        True,
+    )
+    assert (len(stopped["chunks"]), stopped["stream"], stopped["fresh"]) == (2, None, False)
 
 
 @pytest.fixture
