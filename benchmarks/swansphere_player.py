@@ -69,9 +69,8 @@ def speed(seconds: int = 60, rate: int = 48_000) -> None:
     annotate(ambix, rate)
     captioned = time.process_time()
     finished_view("benchmark", ambix, rate, title="", caption="")
-    print(
-        f"{seconds} s at {rate} Hz, in CPU seconds: caption {captioned - started:.1f}, files {time.process_time() - captioned:.1f}"
-    )
+    caption, files = captioned - started, time.process_time() - captioned
+    print(f"{seconds} s at {rate} Hz, in CPU seconds: caption {caption:.1f}, files {files:.1f}")
 
 
 def main() -> None:

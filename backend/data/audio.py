@@ -19,6 +19,7 @@ _BLOCK = 1 << 16
 _CONTAINER = re.compile(rb".{4}(ftyp|moov|mdat|wide|free)|\x1a\x45\xdf\xa3|RIFF.{4}AVI ", re.DOTALL)
 _SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _UNKNOWN_SIZES = (0x7FFFFFFF, 0xFFFFFFFF, 0x7FFFF000)  # what programs that write to a pipe declare
+_LARGEST_SAMPLE = 1e10  # above any integer scale, and safe to square
 _LARGEST_OGG_PAGE = 65_307
 
 
@@ -43,9 +44,9 @@ def read_audio(path: Path | str, most_channels: int = 4) -> Sound:
     sound = (_from_container if by_ffmpeg else _from_audio_file)(path, most_channels)
     if not sound.samples.size:
         raise InputError(f"{sound.name} holds no samples. Export it again.")
-    if broken := int(np.count_nonzero(~np.isfinite(sound.samples))):
+    if broken := int(np.count_nonzero(~(np.abs(sound.samples) < _LARGEST_SAMPLE))):
         raise InputError(
-            f"{sound.name} has {counted(broken, 'sample')} whose value is NaN or infinite. Export it again."
+            f"{sound.name} has {counted(broken, 'sample')} that are NaN, infinite or huge. Export it again."
         )
     return sound
 

@@ -29,7 +29,8 @@ EXAMPLE = scenes.Scene(
     ),
     seed=1,
 )
-_PICTURE_WIDTH, _VIDEO_WIDTH, _EXAMPLE_WIDTH, _FPS = 3072, 1280, 768, 12
+_PICTURE_WIDTH, _VIDEO_WIDTH, _EXAMPLE_WIDTH = 3072, 1280, 768
+_VIDEO_FPS, _EXAMPLE_FPS = 20, 10
 _NO_DIRECTION = 0.8  # the diffuseness above which the mean direction says little
 
 
@@ -144,14 +145,15 @@ def _scenery(
     if panorama is None and not is_example:
         return {}
     shown_seconds = min(seconds, panorama.seconds or 0.0) if panorama else seconds
-    times = np.arange(max(math.ceil(shown_seconds * _FPS), 1)) / _FPS
+    fps = _VIDEO_FPS if panorama else _EXAMPLE_FPS
+    times = np.arange(max(math.ceil(shown_seconds * fps), 1)) / fps
     if panorama:
         frames = panorama.frames(times, min(_VIDEO_WIDTH, _even_width(panorama)))
     else:
         frames = (pictures.draw(EXAMPLE, time, _EXAMPLE_WIDTH) for time in times)
-    with VideoWriter(_FPS) as writer:
+    with VideoWriter(fps) as writer:
         for index, frame in enumerate(frames):
-            if index % _FPS == 0:
+            if index % 5 == 0:
                 yield Progress(0.3 + 0.5 * index / len(times), "Preparing the video")
             writer.add(frame)
     return {"video": writer.data}

@@ -17,7 +17,7 @@ from backend.methods.swansphere.spatial.captions import Event
 from backend.methods.swansphere.spatial.levels import decibels, file_gain, playback_gain
 
 WIDGET, VIEW = "ambisonic", "player"
-_FULL_SCALE = 32767
+_FULL_SCALE, _FAINT = 32767, 0.05
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def finished_view(
     gain, fit = playback_gain(ambix, rate, head.filters, boost=boost), file_gain(ambix)
     # 16 bits are enough for the page once a faint clip is raised by a power of two, which the page undoes.
     peak = float(np.abs(ambix).max()) * fit
-    stored = fit * 2.0 ** np.clip(np.floor(np.log2(0.5 / max(peak, 1e-9))), 0, 16)
+    stored = fit * 2.0 ** np.floor(np.log2(0.5 / peak)) if 1e-9 < peak < _FAINT else fit
     files = {
         "ambix.wav": audio_bytes(ambix * np.float32(fit), rate, "WAV", "FLOAT"),
         "binaural.wav": audio_bytes(render(ambix, head.filters) * np.float32(gain), rate, "WAV", "PCM_24"),

@@ -109,11 +109,11 @@ def convention_warning(sound: Sound, convention: Convention) -> str:
         f"Channels 2 to 4 hold {estimates[-1]:.2f} times the energy of channel 1, where "
         f"{ENERGY_RATIOS[convention]:g} is expected."
     )
-    # In a room, only Z can be silent: that is a recording without height.
+    # A recording without height has a silent Z, whose place can decide what the energies leave open.
     silent = np.flatnonzero(energies < 1e-6 * energies[0]).tolist()
-    if not sharp and silent in ([2], [3]):
+    if len(fitting) > 1 and silent in ([2], [3]):
         if convention in fitting:
-            evidence = f"Its channel {silent[0] + 1} is silent, as only Z would be."
+            evidence = f"Its channel {silent[0] + 1} is silent, as Z would be."
         fitting = [name for name in fitting if (name == "fuma") == (silent == [3])]
     if convention in fitting:
         return ""

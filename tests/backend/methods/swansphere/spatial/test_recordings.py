@@ -14,6 +14,7 @@ from tests.media import noise, source, write_audio
 FIELDS = {
     "one": source(40, 25),
     "two": source(90) + source(-90, seed=1),
+    "silent x": source(90) + source(0, 90, seed=1),
     "diffuse": sum(encode(noise(seed=seed), u) for seed, u in enumerate(even_directions(30))) / 6,
 }
 
