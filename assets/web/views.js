@@ -52,7 +52,7 @@ function table(view) {
   const swatch = (color) => color && make("span", { class: "lp-swatch", style: `background:${color}` });
   const head = make("tr", {}, view.columns.map((name, index) => make("th", { scope: "col", ...align(index) }, name)));
   const rows = view.rows.map((row, rowIndex) =>
-    make("tr", {}, row.map((cell, index) => make("td", align(index), index ? null : swatch(view.row_colors[rowIndex]), cell))),
+    make("tr", {}, row.map((cell, index) => make("td", cell.length > 60 ? { class: "lp-prose" } : align(index), index ? null : swatch(view.row_colors[rowIndex]), cell))),
   );
   const grid = make("table", {}, make("thead", {}, head), make("tbody", {}, rows));
   return [

@@ -142,8 +142,10 @@ export class Stage {
       const columns = Math.min(Math.round(pen.width), MOST_COLUMNS);
       const rows = Math.max(Math.round((columns * pen.height) / pen.width), 1);
       pen.drawImage(flat ? scenery.context.canvas : this.projector.project(scenery.pixels, columns, rows, yaw, pitch), 0, 0, pen.width, pen.height);
+      pen.fillStyle = "rgba(8,12,22,0.2)"; // so that the glow shows against a pale sky
+      if (scene.showGlow) pen.fillRect(0, 0, pen.width, pen.height);
     }
-    if (scene.showGlow) this.drawGlow(pen, lens, scene.energy, scenery.pixels ? (scene.overall ? 0.45 : 0.6) : 1, small ? GLOW_COLUMNS / 2 : GLOW_COLUMNS);
+    if (scene.showGlow) this.drawGlow(pen, lens, scene.energy, scenery.pixels ? (scene.overall ? 0.55 : 0.65) : 1, small ? GLOW_COLUMNS / 2 : GLOW_COLUMNS);
     if (!scenery.pixels) {
       pen.beginPath();
       for (const line of GRID) trace(pen, lens, line);

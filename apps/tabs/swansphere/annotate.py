@@ -166,18 +166,10 @@ def _captions_table(rows: list[dict[str, Any]]) -> Table:
     return Table(
         id="captions",
         title="Generated captions",
-        caption=f"A row for each sentence. {CAPTIONS} has a line for each file, with every event's track.",
+        caption=f"{CAPTIONS} has a line for each file, with every event's track too.",
         columns=["File", "Caption"],
-        rows=[
-            [row["file"], sentence.removesuffix(".") + "."]
-            for row in rows
-            for sentence in row["caption"].split(". ")
-        ],
-        row_colors=[
-            PALETTE[index % len(PALETTE)]
-            for index, row in enumerate(rows)
-            for _ in row["caption"].split(". ")
-        ],
+        rows=[[row["file"], row["caption"]] for row in rows],
+        row_colors=[PALETTE[index % len(PALETTE)] for index in range(len(rows))],
     )
 
 
