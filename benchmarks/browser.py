@@ -5,6 +5,7 @@ Run as a program, it succeeds only if a browser starts.
 
 import os
 import shutil
+import socket
 import subprocess
 import time
 import urllib.request
@@ -16,7 +17,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 
 from apps.workbench.locations import ROOT
-from apps.workbench.ports import LOOPBACK, free_port
+from apps.workbench.ports import LOOPBACK
 
 _NAMES = ("chromium", "google-chrome", "chromium-browser")
 _FLAGS = [
@@ -50,7 +51,8 @@ class Server:
 @contextmanager
 def serving(command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> Iterator[Server]:
     """Start `command --port N` and wait for its page."""
-    port = free_port(None, usual=17860)
+    with socket.create_server((LOOPBACK, 0)) as probe:  # the system's choice, so parallel tests never collide
+        port = probe.getsockname()[1]
     url, started = f"http://{LOOPBACK}:{port}/", time.perf_counter()
     with log.open("wb") as output:
         process = subprocess.Popen(

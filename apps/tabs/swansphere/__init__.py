@@ -11,7 +11,7 @@ _SCORES = {
     "direction_error": f"{_ERROR} The median over the clips.",
     "mean_direction_error": "The mean over the clips.",
     "right_sounds": "The share of clips in which an independent classifier hears just the right sounds.",
-    "timing": "From video: the share of quarter seconds in which a source sounds just if it should.",
+    "timing": "In an arm given video alone: the share of quarter seconds with the right sources on.",
     "reward": "The mean of DPO's total reward.",
 }
 
@@ -67,7 +67,7 @@ TAB = Tab(
         Experiment(
             id="check",
             title="Check the claim",
-            summary="Test streaming, SVAC and DPO on 350 scenes and phrasings that no training has seen.",
+            summary="Test streaming, SVAC and DPO on 350 held-out videos and phrasings.",
             settings=ClaimSettings,
             run="apps.tabs.swansphere.check:run",
             metrics={

@@ -94,10 +94,8 @@ def _described(cases: list[study.Case]) -> study.Scores:
 
 
 def _own_cases(data: Path, settings: ClaimSettings, findings: Findings) -> list[study.Case]:
-    """In a random order, so that a shuffled video is seldom the next clip of the same recording."""
-    recordings = Recordings(data, settings.convention)
-    order = np.random.default_rng(settings.seed).permutation(len(recordings))
-    clips = [clip for index in order if (clip := recordings.clip(index)).shows_sources]
+    recordings = Recordings(data, None if settings.convention == "auto" else settings.convention)
+    clips = [clip for index in range(len(recordings)) if (clip := recordings.clip(index)).shows_sources]
     if len(clips) < 2:
         raise InputError(
             f"{data.name} gives one clip of 4 s, and an interval needs 2 or more. Add recordings."

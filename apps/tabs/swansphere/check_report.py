@@ -50,16 +50,16 @@ class Findings:
         views: list[Any] = [self._errors(), *([self._latency()] if self.waits else []), _table(inputs)]
         return Report(
             summary=f"SwanSphere and its ablations on {clips} "
-            + (
-                "clips of your recordings."
-                if self.rows
-                else "scenes and phrasings that no training has seen."
-            ),
+            + ("clips of your recordings." if self.rows else "held-out videos and phrasings."),
             stats=stats,
             metrics=metrics,
             claims=self._claims() if self.waits else [],
             views=views + [_groups_table(groups)] * bool(groups),
-            notes=[*self.notes, "Each model was trained once. The intervals cover clips, not training runs."],
+            notes=[
+                *self.notes,
+                "Only SwanSphere has had DPO, so the other ablations are tested against it before DPO.",
+                "Each model was trained once. The intervals cover clips, not training runs.",
+            ],
         )
 
     def _summary(self, arm: str, among: Iterable[str], rows: Any = slice(None)) -> dict[str, float]:
@@ -86,42 +86,44 @@ class Findings:
         }
 
     def _claims(self) -> list[Claim]:
-        def against(arm: str, id: str, claim: str, direction: Any = "lower", margin: float = 0.0) -> Claim:
-            among = [given for given, arms in self.scores.items() if arm in arms]
-            errors = (self.column(name, "direction_error", among) for name in ("swansphere", arm))
-            measure = f"mean direction error against “{ARMS.labels[arm]}”, in degrees"
-            estimate = paired_interval(*errors)
-            return Claim.test(
-                id, claim, measure=measure, estimate=estimate, direction=direction, margin=margin
-            )
-
-        accuracy = against(
-            "whole_clip",
+        accuracy = self._direction_claim(
             "as-accurate",
             "Streaming places sounds as well as a whole-clip diffusion transformer.",
-            "not_higher",
+            ("no_dpo", "whole_clip"),
             protocol.DIRECTION_MARGIN,
         )
         waits = (self.waits[arm][protocol.CLAIM_LENGTH] for arm in ("swansphere", "whole_clip"))
-        return [
-            Claim.test(
-                "streaming",
-                "Streaming starts sooner than a whole-clip diffusion transformer, and places sounds as well.",
-                measure=f"difference in the wait for a {protocol.CLAIM_LENGTH} s clip to start, in seconds",
-                estimate=paired_interval(*waits),
-                direction="lower",
-                provided=accuracy,
-            ),
-            accuracy,
-            against("semantic_svac", "svac", "SVAC's shifted and rotated negatives improve direction."),
-            against("no_dpo", "dpo", "Online DPO improves direction."),
-            against(
-                "more_training",
+        headline = Claim.test(
+            "streaming",
+            "Streaming starts sooner than a whole-clip diffusion transformer, and places sounds as well.",
+            measure=f"difference in the wait for a {protocol.CLAIM_LENGTH} s clip to start, in seconds",
+            estimate=paired_interval(*waits),
+            direction="lower",
+            provided=accuracy,
+        )
+        others = [
+            ("svac", "SVAC's shifted and rotated negatives improve direction.", ("no_dpo", "semantic_svac")),
+            ("dpo", "Online DPO improves direction.", ("swansphere", "no_dpo")),
+            (
                 "dpo-not-training",
-                "DPO does more for direction than further plain training.",
+                "DPO does more than further plain training.",
+                ("swansphere", "more_training"),
             ),
-            against("shuffled_video", "video", "The sound follows its own video (a control)."),
+            ("video", "The sound follows its own video (a control).", ("swansphere", "shuffled_video")),
         ]
+        return [headline, accuracy, *(self._direction_claim(*claim) for claim in others)]
+
+    def _direction_claim(self, id: str, claim: str, pair: tuple[str, str], margin: float = 0.0) -> Claim:
+        """The two arms differ in one thing. The ablations have had no DPO, so they meet "no_dpo"."""
+        among = [given for given, arms in self.scores.items() if pair[1] in arms]
+        return Claim.test(
+            id,
+            claim,
+            measure=f"direction error of “{ARMS.labels[pair[0]]}” less “{ARMS.labels[pair[1]]}”, in degrees",
+            estimate=paired_interval(*(self.column(arm, "direction_error", among) for arm in pair)),
+            direction="not_higher" if margin else "lower",
+            margin=margin,
+        )
 
     def _errors(self) -> Figure:
         arms = [arm for arm in ARMS.labels if arm in self.scores["video"]]

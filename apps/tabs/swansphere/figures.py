@@ -15,7 +15,7 @@ _SIDES = ("front", "left", "behind", "right")
 _PARTS = {"conditions": "reading the input", "planner": "planner", "dit": "DiT", "codec": "codec"}
 
 
-def directions(takes: dict[Any, Take]) -> Figure:
+def directions(takes: dict[str, Take]) -> Figure:
     """Each azimuth is drawn on the turn of the circle nearest to what was asked, so that no line jumps."""
     request = next(iter(takes.values())).request
     times = np.array(request.times)
@@ -65,7 +65,7 @@ def directions(takes: dict[Any, Take]) -> Figure:
     )
 
 
-def timeline(takes: dict[Any, Take]) -> Figure:
+def timeline(takes: dict[str, Take]) -> Figure:
     first = next(iter(takes.values()))
     end = 1.05 * max(take.ready[-1] for take in takes.values())
     traces: list[dict[str, Any]] = [

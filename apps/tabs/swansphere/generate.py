@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import tee
 from typing import Any
 
 import numpy as np
@@ -27,10 +29,10 @@ _CAPTION = (
 
 
 def run(settings: GenerateSettings, context: Context) -> Events:
-    request = read_request(settings)
     yield Progress(0.0, "Loading the model. The first run downloads its text encoder.")
     loaded = models.load(settings.model)
     model = models.require(loaded, settings.generator)
+    request = read_request(settings, model.knows_generated_scenes)
     if model.knows_generated_scenes:
         notes = request.notes + limits_of_shipped_weights(request)
     else:
@@ -42,16 +44,16 @@ def run(settings: GenerateSettings, context: Context) -> Events:
     player: dict[str, Any] = {"sofa": settings.sofa, "title": _title(request), "caption": _CAPTION}
     yield Report(views=[streaming_view(clip_id, RATE, request.seconds, tracks=_asked(request), **player)])
     take = Take(request)
-    frames = request.frames(request.times if request.moves else [0.0], _STREAM_WIDTH)
-    for piece in take.record(model, settings):
-        yield audio_chunk(piece.ambix, next(frames, None))
+    seen, shown = tee(_frames(request))
+    for piece in take.record(model, settings, seen):
+        yield audio_chunk(piece.ambix, next(shown, None))
         yield Progress(0.6 * len(take.pieces) / len(request.times), "Streaming")
 
-    takes = {settings.generator: take}
+    takes: dict[str, Take] = {settings.generator: take}
     rival = "whole_clip" if settings.generator == "swansphere" else "swansphere"
     if rival in loaded:
         takes[rival] = Take(request)
-        for _ in takes[rival].record(loaded[rival], settings):
+        for _ in takes[rival].record(loaded[rival], settings, _frames(request)):
             yield Progress(0.7, f"The same request with {ARMS.labels[rival]}")
     else:
         notes.append("This model has no file of baselines beside it, so nothing is compared.")
@@ -77,6 +79,11 @@ def run(settings: GenerateSettings, context: Context) -> Events:
         files=files,
         cover=figures.cover(take),
     )
+
+
+def _frames(request: Request) -> Iterator[np.ndarray]:
+    """One for each patch, or a single still picture."""
+    return request.frames(request.times if request.moves else [0.0], _STREAM_WIDTH)
 
 
 def _title(request: Request) -> str:
@@ -118,15 +125,15 @@ def _scenery(request: Request, scenery: dict[str, Any]) -> Events:
 def _summary(take: Take) -> str:
     if np.abs(take.ambix[0]).max() < AUDIBLE:
         return "The generator found nothing to give sound to, so the clip is silent. Try a prompt."
-    if (found := take.judgement) is None or (scene := take.request.scene) is None:
+    if (found := take.judgement) is None:
         return f"The caption pipeline hears this: {annotate(take.ambix, RATE).caption}"
-    asked = " and ".join(sorted(source.sound for source in scene.sources))
+    asked = " and ".join(found.due) or "silence"
     heard = " and ".join(found.heard) or "none of its six sounds"
     what = f"{heard}, as asked" if found.right_sounds else f"{heard}, where {asked} was asked"
     return f"An independent classifier hears {what}. The sound is {found.direction_error:.0f}° from its path."
 
 
-def _stats(takes: dict[Any, Take], heard: str) -> list[Stat]:
+def _stats(takes: dict[str, Take], heard: str) -> list[Stat]:
     own = takes[heard].metrics()
     others = [(ARMS.labels[arm], take.metrics()) for arm, take in takes.items() if arm != heard]
 

@@ -31,7 +31,7 @@ def views(
         if request.video
         else None
     )
-    drawn = scene and torch.from_numpy(film(scene, times, PICTURE_WIDTH))[None]
+    drawn = torch.from_numpy(film(scene, times, PICTURE_WIDTH))[None] if scene else None
     pictures = drawn if given is None else given
     if pictures is None:
         return []

@@ -1,5 +1,6 @@
 """The worker's loaded generators."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,10 +15,10 @@ def load(model: str) -> dict[str, SwanSphere]:
 
 def stamp(model: str) -> tuple[Path, tuple[int, ...]]:
     """The model's file, and when it and its baselines were last written."""
-    path = Path(model.strip()).expanduser() if model.strip() else weights.SHIPPED
-    if not path.is_file():
+    path = Path(os.path.expanduser(model.strip()) or weights.SHIPPED)  # noqa: PTH111  (Path's own can raise)
+    if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(
-            f"Model (model) is {model}, which is no file. Give one from: livepaper train swansphere"
+            f"Model (model) is {model[:200]}, which is no file. Give one from: livepaper train swansphere"
         )
     files = [path, weights.baselines_of(path)]
     return path, tuple(file.stat().st_mtime_ns for file in files if file.is_file())

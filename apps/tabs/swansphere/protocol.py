@@ -1,7 +1,9 @@
 """The claim check's protocol. It was fixed before the first run on the test scenes and phrasings."""
 
-CASES = {"video": 150, "text": 150, "both": 50}
-QUICK_CASES = {"video": 30, "text": 30, "both": 10}
+from backend.methods.swansphere.study import Given
+
+CASES: dict[Given, int] = {"video": 150, "text": 150, "both": 50}
+QUICK_CASES: dict[Given, int] = {"video": 30, "text": 30, "both": 10}
 BATCH = 10
 # The generators that run on each kind of input. Text never passes through the video encoder.
 MODELS = {

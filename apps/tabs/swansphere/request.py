@@ -9,9 +9,9 @@ import numpy as np
 from apps.tabs.swansphere.settings import EXAMPLE_PROMPT, LONGEST_SECONDS, GenerateSettings
 from backend.data.video import Panorama, read_panorama
 from backend.errors import InputError
-from backend.methods.swansphere.clock import CLIP_SECONDS, PATCH_SECONDS, picture_times
+from backend.methods.swansphere.clock import CLIP_SECONDS, PATCH_SECONDS, RATE, picture_times
 from backend.methods.swansphere.world import pictures
-from backend.methods.swansphere.world.parsing import parse
+from backend.methods.swansphere.world.parsing import parse, sounds_named
 from backend.methods.swansphere.world.scenes import FRONT, HELD_OUT_PAIRS, SHOWCASE, Scene, Source
 from backend.methods.swansphere.world.sounds import SOUNDS
 
@@ -41,10 +41,10 @@ class Request:
         return (pictures.draw(self.video or _BACKDROP, time, width) for time in times)
 
 
-def read_request(settings: GenerateSettings) -> Request:
+def read_request(settings: GenerateSettings, knows_the_example: bool) -> Request:
     prompt, notes = " ".join(settings.prompt.split()), []
     upload = read_panorama(settings.video) if settings.video else None
-    seconds = settings.seconds or (upload and upload.seconds) or CLIP_SECONDS
+    seconds = max(1, round(RATE * (settings.seconds or (upload and upload.seconds) or CLIP_SECONDS))) / RATE
     if upload and seconds > LONGEST_SECONDS + PATCH_SECONDS:
         raise InputError(
             f"{upload.name} lasts {seconds:.0f} s, and the generator makes up to {LONGEST_SECONDS} s. "
@@ -60,6 +60,8 @@ def read_request(settings: GenerateSettings) -> Request:
         raise InputError("There is no Prompt (prompt) and no video. Type a prompt, or choose a video.")
     if upload:
         notes += upload.notes
+        if prompt == EXAMPLE_PROMPT and not knows_the_example:
+            prompt, notes = "", [*notes, "The example prompt is left out."]
         notes += ["Your upload takes the place of the generated video."] * (settings.scene != "none")
         if upload.seconds is not None and seconds > upload.seconds + PATCH_SECONDS:
             notes.append(f"{upload.name} lasts {upload.seconds:.1f} s. After that its last frame stays.")
@@ -70,7 +72,7 @@ def read_request(settings: GenerateSettings) -> Request:
 
 def limits_of_shipped_weights(request: Request) -> list[str]:
     """What the visitor should know when the request leaves the generated world."""
-    notes, sounds = [], {source.sound for source in request.scene.sources} if request.scene else set()
+    notes, sounds = [], set(sounds_named(request.prompt))
     if isinstance(request.video, Panorama):
         notes.append(
             "The shipped weights know only generated scenes, in which coloured badges make six sounds. They "
@@ -82,6 +84,11 @@ def limits_of_shipped_weights(request: Request) -> list[str]:
         notes.append(
             f"The shipped weights know only {', '.join(SOUNDS[:-1])} and {SOUNDS[-1]}. The prompt "
             "names none of them, so you hear whichever seems nearest, and nothing is scored."
+        )
+    elif request.prompt and request.scene is None:
+        notes.append(
+            "The rule that scores prompts cannot tell which sound should be where, so nothing is scored. The "
+            "shipped weights know up to two different sounds, each in one place or on one move."
         )
     elif len(sounds) > 2:
         notes.append("The shipped weights have never heard more than two sounds at once.")

@@ -3,13 +3,13 @@ from typing import Any, Literal
 
 from apps.tabs.swansphere.player_settings import RECORDING_SUFFIXES, sofa_upload
 from apps.workbench import Arms, CheckSettings, Settings, setting, upload
-from backend.data.suffixes import PANORAMA_SUFFIXES
+from backend.data.suffixes import PANORAMA_SUFFIXES, PICTURE_SUFFIXES
 
 ARMS = Arms(
     swansphere="SwanSphere",
     whole_clip="Whole-clip DiT",
     semantic_svac="Semantic negatives only",
-    no_dpo="No DPO",
+    no_dpo="SwanSphere before DPO",
     more_training="More training, no DPO",
     shuffled_video="Shuffled video",
     always_front="Always in front",
@@ -63,7 +63,7 @@ class GenerateSettings(Settings):
         le=LONGEST_SECONDS,
     )
     generator: Literal["swansphere", "whole_clip", "semantic_svac", "no_dpo"] = setting(
-        "swansphere", "Listen to", "The method, or one of its baselines.", labels=ARMS.labels
+        "swansphere", "Listen to", "The method, or a baseline. No baseline has had DPO.", labels=ARMS.labels
     )
     steps: int = setting(20, "Euler steps", "For each patch.", ge=1, le=50, step=1, advanced=True)
     guidance: float = setting(
@@ -79,12 +79,12 @@ class GenerateSettings(Settings):
 class ClaimSettings(CheckSettings):
     data: Path | None = upload(
         "Your recordings",
-        "A zip of 360° videos with ambisonic sound that the model was not trained on. Or a folder.",
-        suffixes=(".zip", *RECORDING_SUFFIXES, *PANORAMA_SUFFIXES),
+        "A 360° video with ambisonic sound, or a zip or folder of them, that the model has not seen.",
+        suffixes=(".zip", *RECORDING_SUFFIXES, *PICTURE_SUFFIXES),
         folders=True,
     )
-    convention: Literal["ambix", "fuma", "n3d"] = setting(
-        "ambix", "Convention", "The order and scale of your recordings' channels.", advanced=True
+    convention: Literal["auto", "ambix", "fuma", "n3d"] = setting(
+        "auto", "Convention", "Of your channels. Auto takes that in captions.jsonl, or AmbiX.", advanced=True
     )
     limit: int | None = setting(
         None, "Clips", "At most this many for each kind of input.", ge=2, le=10_000, advanced=True

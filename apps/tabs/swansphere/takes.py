@@ -11,7 +11,7 @@ import torch
 from apps.tabs.swansphere.request import Request
 from apps.tabs.swansphere.settings import GenerateSettings
 from backend.methods.swansphere import Piece, Sampling, SwanSphere
-from backend.methods.swansphere.clock import PATCH_SECONDS, PICTURE_WIDTH
+from backend.methods.swansphere.clock import PATCH_SECONDS
 from backend.methods.swansphere.study import patch_directions
 from backend.methods.swansphere.world.judge import Judgement, judge
 
@@ -25,9 +25,10 @@ class Take:
     request: Request
     pieces: list[Piece] = field(default_factory=list)
 
-    def record(self, model: SwanSphere, settings: GenerateSettings) -> Iterator[Piece]:
-        request = self.request
-        pictures = request.frames(request.times, PICTURE_WIDTH) if request.video else None
+    def record(
+        self, model: SwanSphere, settings: GenerateSettings, frames: Iterator[np.ndarray]
+    ) -> Iterator[Piece]:
+        request, pictures = self.request, frames if self.request.video else None
         options: dict[str, Any] = {"seconds": request.seconds, "seed": settings.seed}
         for piece in model.stream(request.prompt, pictures, sampling=sampling_of(settings), **options):
             self.pieces.append(piece)
@@ -49,7 +50,7 @@ class Take:
     @cached_property
     def judgement(self) -> Judgement | None:
         scene = self.request.scene
-        return scene and judge(self.ambix, scene, timed=self.request.video is scene)
+        return judge(self.ambix, scene, timed=self.request.video is scene) if scene else None
 
     @property
     def directions(self) -> np.ndarray:

@@ -67,10 +67,10 @@ class Codec(nn.Module):
         return magnitude.flatten(1, 2), direction.transpose(1, 2).repeat_interleave(_STEPS, 2)
 
     def intensities(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Each frame's energy (B, frames) and intensity vector (B, frames, 3), with no need for a phase."""
+        """Each bin's energy (B, frames, BINS) and intensity (B, frames, 3, BINS). They need no phase."""
         magnitude, direction = self._decoded(latents)
         energy = magnitude.square().mean(-2)
-        return energy.sum(-1), (direction @ energy[..., None])[..., 0]
+        return energy, direction * energy[..., None, :]
 
     def sound(self, latents: Tensor, synthesiser: Synthesiser) -> Tensor:
         """The next samples of a stream, on the CPU: (B, 4, FRAME·frames)."""

@@ -145,7 +145,6 @@ class StreamingGenerator(nn.Module):
 class Rollout:
     """One stream's state: the planner's KV caches, and the last patches."""
 
-    @torch.no_grad()
     def __init__(
         self,
         generator: StreamingGenerator,
@@ -156,7 +155,8 @@ class Rollout:
     ) -> None:
         self._planner, self._dit, self._sampling, self._rng = generator.planner, generator.dit, sampling, rng
         self._text, self._words = text, words
-        self._prompt = self._planner.conditioner.prompt(text, words)
+        with torch.no_grad():
+            self._prompt = self._planner.conditioner.prompt(text, words)
         self._caches = [Cache() for _ in self._planner.blocks]
         self._history = text.new_zeros(len(text), self._dit.past_patches * PATCH_FRAMES, LATENT)
         self._done = 0
@@ -186,7 +186,10 @@ class Rollout:
             if weight
         ]
         weights = plan.new_tensor([branch[0] for branch in branches])[:, None, None, None]
-        plans, histories = (torch.cat([branch[part] for branch in branches]) for part in (1, 2))
+        plans, histories = (
+            torch.cat([item[1] for item in branches]),
+            torch.cat([item[2] for item in branches]),
+        )
 
         def guess(noisy: Tensor, time: float) -> Tensor:
             stacked = noisy.repeat(len(branches), 1, 1)

@@ -74,14 +74,20 @@ class SwanSphere:
         with weights.opened(beside) as (parts, header):
             size = Size(**header["size"])
 
-            def arm(name: str, build: Any = StreamingGenerator) -> Self:
-                return replace(self, generator=_filled(build(size), parts[f"{name} generator"]))
+            def changed(arm: str) -> Any:
+                state, change = self.generator.state_dict(), parts[f"{arm} change"]
+                return _filled(
+                    StreamingGenerator(size), {key: state[key].cpu() + change[key] for key in state}
+                )
 
+            semantic = _filled(StreamingGenerator(size), parts["semantic_generator"])
             return {
-                "whole_clip": arm("whole_clip", WholeClipGenerator),
-                "no_dpo": arm("no_dpo"),
-                "more_training": arm("more_training"),
-                "semantic_svac": replace(arm("semantic_svac"), svac=_filled(Svac(), parts["semantic_svac"])),
+                "whole_clip": replace(self, generator=_filled(WholeClipGenerator(size), parts["whole_clip"])),
+                "no_dpo": replace(self, generator=changed("no_dpo")),
+                "more_training": replace(self, generator=changed("more_training")),
+                "semantic_svac": replace(
+                    self, generator=semantic, svac=_filled(Svac(), parts["semantic_svac"])
+                ),
             }
 
     @property
@@ -148,7 +154,8 @@ class SwanSphere:
             clock.lap("dit")
             yield from latents.split(PATCH_FRAMES, 1)
             return
-        rollout = Rollout(self.generator, *self.text([prompt]), sampling, rng)
+        text, words = self.text([prompt])
+        rollout = Rollout(self.generator, text, words, sampling, rng)
         for feature in features:
             clock.lap("conditions")
             plan = rollout.plan(feature)

@@ -31,7 +31,10 @@ class Case:
 
 
 def held_out(split: Literal["validation", "test"], given: Given, index: int, seed: int = 0) -> Case:
-    """Its scene, scenery and sentence patterns occur in no other split, and any two sounds may meet."""
+    """Its scenery, tunes and sentence patterns occur in no other split, and any two sounds may meet.
+
+    A video's paths are new too. A prompt names the same places as in training.
+    """
     rng = np.random.default_rng([1 + (split == "test"), seed, ("text", "video", "both").index(given), index])
     scene, prompt = (random_scene(rng, True), "") if given == "video" else prompted_scene(rng, split)
     pictures = film(scene, picture_times(CLIP_PATCHES), PICTURE_WIDTH)

@@ -24,17 +24,21 @@ def baselines_of(path: Path) -> Path:
     return path.with_name(f"{path.stem}-baselines.safetensors")
 
 
+def rounded(value: Tensor) -> Tensor:
+    return value.half() if value.ndim > 1 else value
+
+
 def save(parts: Mapping[str, Mapping[str, Tensor]], path: Path, header: Mapping[str, Any]) -> None:
-    """A generator's large matrices take 8 bits and a scale per row. The rest is float16."""
+    """Matrices are float16. In a part named "... change", they take 8 bits and a scale per row."""
     tensors = {}
     for part, state in parts.items():
         for name, value in state.items():
             key, value = f"{part}/{name}", value.cpu()
-            if part.endswith("generator") and value.ndim == 2 and min(value.shape) >= 64:
+            if part.endswith(" change") and value.ndim == 2:
                 scale = tensors[f"{key}:scale"] = value.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
                 tensors[key] = (value / scale).round().to(torch.int8)
             else:
-                tensors[key] = (value.half() if value.ndim > 1 else value).contiguous().clone()
+                tensors[key] = rounded(value).contiguous().clone()
     partial = path.with_name(path.name + ".partial")
     save_file(tensors, partial, {"livepaper": json.dumps({"format": FORMAT, "version": VERSION, **header})})
     partial.chmod(0o644)

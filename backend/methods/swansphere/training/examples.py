@@ -38,10 +38,12 @@ class Examples:
         uses_video = ~uses_text | (chance > 0.7)
         # Noise on the words makes the model bear words that it has not met.
         text = self.text[rows].float() + 0.25 * torch.randn(size, TEXT_TOKENS, TEXT_WIDTH, generator=rng)
+        words = self.words[rows] & uses_text[:, None]
+        longest = int(words.sum(1).max())
         return self.latents[rows].float(), Conditions(
             self.video[rows].float() * uses_video[:, None, None],
-            text,
-            self.words[rows] & uses_text[:, None],
+            text[:, :longest],
+            words[:, :longest],
             self.first_patch[rows, None] + torch.arange(CLIP_PATCHES),
         )
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,16 @@ _CHECKPOINT_SECONDS = 60
 
 @dataclass(frozen=True)
 class Schedule:
-    """The rate warms up, stays, and falls linearly to 0 over the second half."""
+    """The rate warms up, stays, and falls linearly to 0 over the last share of the steps."""
 
     steps: int
     batch: int
     rate: float
     muon: bool = True  # for the hidden matrices; AdamW takes the rest
+    cool_down: float = field(default=0.5, repr=False)
 
     def scale(self, step: int) -> float:
-        return min(1, (step + 1) / min(50, self.steps), 2 * (1 - step / self.steps))
+        return min(1, (step + 1) / min(50, self.steps), (1 - step / self.steps) / self.cool_down)
 
 
 def fit(

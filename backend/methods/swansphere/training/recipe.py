@@ -29,7 +29,7 @@ def run(
     steps: int | None,
     seed: int,
     data: Path | None = None,
-    convention: Convention = "ambix",
+    convention: Convention | None = None,
 ) -> Iterator[tuple[float | None, str]]:
     """The fractions start again with each stage."""
     recipe = replace(Recipe().with_steps(steps or Recipe.generator.steps), seed=seed)
@@ -56,15 +56,13 @@ def run(
     yield None, f"The model is in {out}. Next come its baselines, which `check` needs."
 
     plain_examples, plain_svac, _ = yield from stages.examples(spatial=False)
-    generators = {
-        "no_dpo": base,
-        "more_training": (yield from continued(stages, base, examples)),
-        "whole_clip": (yield from stages.generator("whole-clip generator", examples, whole_clip=True)),
-        "semantic_svac": (yield from stages.generator("generator on semantic svac", plain_examples)),
-    }
-    parts = _states(
-        semantic_svac=plain_svac, **{f"{name} generator": item for name, item in generators.items()}
-    )
+    longer = yield from continued(stages, base, examples)
+    whole_clip = yield from stages.generator("whole-clip generator", examples, whole_clip=True)
+    semantic = yield from stages.generator("generator on semantic svac", plain_examples)
+    parts = _states(whole_clip=whole_clip, semantic_generator=semantic, semantic_svac=plain_svac)
+    stored = {name: weights.rounded(value) for name, value in tuned.state_dict().items()}
+    for arm, state in _states(no_dpo=base, more_training=longer).items():
+        parts[f"{arm} change"] = {name: value - stored[name] for name, value in state.items()}
     weights.save(parts, weights.baselines_of(out), header)
 
 
@@ -96,7 +94,7 @@ def preferred(
 def continued(stages: Stages, base: StreamingGenerator, examples: Examples) -> Steps:
     """A control for DPO: as many updates of plain training, at its rate, on as many clips as it samples."""
     network, schedule = copy.deepcopy(base), stages.recipe.dpo
-    loss = stages.flow_loss(network, network.error, examples, schedule.batch * dpo.CANDIDATES)
+    loss = stages.flow_loss(network, examples, schedule.batch * dpo.CANDIDATES)
     return (yield from stages.fit("more training", network, loss, schedule))
 
 

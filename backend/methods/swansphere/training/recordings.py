@@ -3,7 +3,9 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,19 +34,22 @@ class Recordings:
     """NAME.wav goes with the video or picture NAME.*, and a video without one uses its own audio track.
 
     A clip's caption is NAME.txt, else the file's row in captions.jsonl, else the caption pipeline's.
+    Without a `convention`, a file has that of its row, or else AmbiX. `data` may be a zip, or one video.
     """
 
-    def __init__(self, data: Path, convention: Convention = "ambix") -> None:
+    def __init__(self, data: Path, convention: Convention | None = None) -> None:
         self.notes: list[str] = []
         self.count = 0  # of recordings
         self._clips: list[Clip] = []
         if not data.exists():
             raise InputError(f"{data} does not exist. Give a folder of 360° videos with ambisonic sound.")
-        with as_folder(data, SUFFIXES) as folder:
-            rows = _caption_rows(folder / "captions.jsonl")
-            for sound, panorama, text in _pairs(files_in(folder, SUFFIXES)):
+        is_video = data.is_file() and data.suffix.lower() in VIDEO_SUFFIXES
+        with nullcontext(data.parent) if is_video else as_folder(data, SUFFIXES) as folder:
+            rows = {} if is_video else _caption_rows(folder / "captions.jsonl")
+            for sound, panorama, text in _pairs([data] if is_video else files_in(folder, SUFFIXES)):
                 name = sound.relative_to(folder).as_posix()
-                row = {"convention": convention, **rows.get(name, {})}
+                row = {"convention": "ambix", **rows.get(name, {})}
+                row |= {"convention": convention} if convention else {}
                 try:
                     self._clips += self._cut(
                         sound, panorama, row | ({"caption": _words(text)} if text else {})
@@ -58,6 +63,8 @@ class Recordings:
                 "Put in 360° videos with a 4-channel track, or NAME.mp4 beside NAME.wav. "
                 + " ".join(self.notes[:2])
             )
+        # The codec learns from the first clips, which must not all be of one recording.
+        self._clips = [self._clips[index] for index in np.random.default_rng(0).permutation(len(self))]
         digest = hashlib.sha256()
         for clip in self._clips:
             digest.update(clip.ambix.tobytes() + clip.pictures.tobytes() + clip.caption.encode())
@@ -86,13 +93,13 @@ class Recordings:
                     f"{video.name} and {recording.name} differ in length. They are taken to start together."
                 )
         caption = row.get("caption", "")
-        if count > 1 and caption.startswith("From "):  # the pipeline's times fit no single clip
+        if re.match(r"From \d+\.\d to \d+\.\d s, ", caption):  # the pipeline's own, for the whole recording
             caption = ""
         clips = []
         for index in range(count):
             part = ambix[:, index * _CLIP : (index + 1) * _CLIP]
             frames = pictures[index * CLIP_PATCHES : (index + 1) * CLIP_PATCHES]
-            text = caption or annotate(part, RATE).caption
+            text = caption or _brief_caption(part)
             clips.append(Clip(part.astype(np.float16), frames, text, shows_sources=panorama is not None))
         return clips
 
@@ -109,6 +116,12 @@ def _pairs(paths: list[Path]) -> Iterator[tuple[Path, Path | None, Path | None]]
         )
         if sounds or videos:
             yield [*sounds, *videos][0], [*videos, *panoramas, None][0], [*texts, None][0]
+
+
+def _brief_caption(ambix: np.ndarray) -> str:
+    """The pipeline's two strongest events, without their times, to fit the text encoder."""
+    events = sorted(annotate(ambix, RATE).events, key=lambda event: -event.level)[:2]
+    return " and ".join(f"a {event.sound} {event.where}" for event in events)
 
 
 def _words(path: Path) -> str:

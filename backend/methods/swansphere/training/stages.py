@@ -1,7 +1,6 @@
 """The stages of training. Each keeps its result in a folder, and first runs those that it needs."""
 
 import hashlib
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -33,7 +32,7 @@ class Recipe:
     codec: Schedule = Schedule(2000, 256, 5e-3)
     codec_noise: float = 0.2
     svac: Schedule = Schedule(1800, 32, 4e-3)
-    generator: Schedule = Schedule(6000, 32, 4e-3)
+    generator: Schedule = Schedule(4500, 32, 4e-3, cool_down=0.4)
     dpo: Schedule = Schedule(200, 4, 3e-5, muon=False)  # a batch counts conditions, of 8 candidates each
     size: Size = Size()
     seed: int = 0
@@ -122,32 +121,21 @@ class Stages:
         return examples, svac, text["encoder"]
 
     def generator(self, name: str, examples: Examples, whole_clip: bool = False) -> Steps:
-        """Compiling takes a minute, so a short run goes without."""
-        schedule = self.recipe.generator
-        network = self._new(
-            partial(WholeClipGenerator if whole_clip else StreamingGenerator, self.recipe.size)
-        )
-        error = network.error
-        if schedule.steps > 500 and shutil.which("g++"):
-            error = torch.compile(error, dynamic=False, options={"pattern_matcher": False})
+        build, schedule = WholeClipGenerator if whole_clip else StreamingGenerator, self.recipe.generator
+        network = self._new(partial(build, self.recipe.size))
         return (
-            yield from self.fit(
-                name, network, self.flow_loss(network, error, examples, schedule.batch), schedule
-            )
+            yield from self.fit(name, network, self.flow_loss(network, examples, schedule.batch), schedule)
         )
 
-    def flow_loss(
-        self, network: Any, error: Callable[..., Tensor], examples: Examples, batch: int
-    ) -> Callable[[torch.Generator], Tensor]:
+    def flow_loss(self, network: Any, examples: Examples, batch: int) -> Callable[[torch.Generator], Tensor]:
         def loss(rng: torch.Generator) -> Tensor:
-            latents, conditions = examples.batch(
-                torch.randint(len(examples.latents), (batch,), generator=rng), rng
-            )
+            rows = torch.randint(len(examples.latents), (batch,), generator=rng)
+            latents, conditions = examples.batch(rows, rng)
             draws = {
                 key: draw.to(self.device) for key, draw in network.draw(batch, CLIP_PATCHES, rng).items()
             }
             with self._fast():
-                return error(latents.to(self.device), conditions.to(self.device), draws).mean()
+                return network.error(latents.to(self.device), conditions.to(self.device), draws).mean()
 
         return loss
 

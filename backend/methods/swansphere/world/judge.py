@@ -25,32 +25,41 @@ _BAND_EDGES = np.unique(np.geomspace(3, _SIZE // 2, 72).astype(int))
 @dataclass(frozen=True)
 class Judgement:
     heard: tuple[str, ...]  # the sounds that the classifier finds
-    right_sounds: bool  # all of the scene's, and no other
+    due: tuple[str, ...]  # those of the scene that sound at some time
     directions: NDArray[np.floating]  # (sources, patches, 3), NaN where that source is silent
     direction_error: float  # in degrees: each source's median over time, then the mean over the sources
     timing: float  # the share of patches in which a source sounds just if the scene's does
 
+    @property
+    def right_sounds(self) -> bool:
+        return self.heard == self.due
+
 
 def judge(ambix: Samples, scene: Scene, timed: bool) -> Judgement:
-    """`timed` says that the generator could see when each source sounds. Then silence there is a miss."""
+    """`timed` says that the generator could see when each source sounds. Then silence there is a miss.
+
+    Otherwise a source is scored where it sounds, and missed if that is under half as long as is due.
+    """
     spectra = _spectra(ambix)
     magnitude = np.abs(spectra[0])
     shares = _shares(magnitude, [source.sound for source in scene.sources])
     intensity = (spectra[0].conj() * spectra[[3, 1, 2]]).real
     times = (np.arange(len(magnitude) // _PER_PATCH) + 0.5) * PATCH_SECONDS
-    tracks, errors, timings = [], [], []
+    tracks, timings, errors = [], [], {}
     for source, levels, share in zip(scene.sources, scene.levels, shares, strict=True):
         due = levels[: len(times)] > AUDIBLE
         sounds = _per_patch(np.square(share * magnitude).sum(1)) > 3 * AUDIBLE**2  # 3: the window's gain
         track = np.where(sounds[:, None], _per_patch((intensity * share**8).sum(2)).T, np.nan)
         error = np.where(sounds, angle_between(np.nan_to_num(track, nan=1.0), source.directions(times)), MISS)
-        counted = due if timed else sounds
-        errors.append(np.median(error[counted]) if counted.any() else MISS)
+        if due.any():
+            counted = due if timed else sounds
+            errors[source.sound] = np.median(error[counted]) if 2 * counted.sum() >= due.sum() else MISS
         timings.append(np.mean(sounds == due))
         tracks.append(track / (np.linalg.norm(track, axis=1, keepdims=True) + 1e-20))
-    heard = sounds_in(ambix[0])
-    right = set(heard) == {source.sound for source in scene.sources}
-    return Judgement(heard, right, np.array(tracks), float(np.mean(errors)), float(np.mean(timings)))
+    mean_error = float(np.mean([*errors.values()])) if errors else 0.0
+    return Judgement(
+        sounds_in(ambix[0]), tuple(sorted(errors)), np.array(tracks), mean_error, float(np.mean(timings))
+    )
 
 
 def sounds_in(mono: Samples) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ _ONWARDS = (
     r"\b(?:moving|moves|going|goes|travelling|flying|flies|drifting|passing|walking|heading|then|later|ends|"
     r"finishing|towards)\b"
 )
+_ANOTHER = r"\b(?:and|while|with|plus) (?:an?|the|some|another)\b"
 _JOINS = (
     r"\b(?:while|with|plus|as well as|and also)\b|[.;]|, and\b(?! ends)",
     r"\band\b(?! (?:to the|above|below|ends|later))",
@@ -40,11 +41,29 @@ _FILLERS = (
 )
 
 
+class _UnclearError(Exception):
+    pass
+
+
 def parse(prompt: str) -> tuple[Source, ...]:
-    """The known sounds in the prompt, each with its path. With no place named, a sound is in front."""
-    text = re.sub(_FILLERS, "", " ".join(prompt.lower().split()))
+    """The known sounds, each with its path, or none if that is unclear. The default place is in front."""
+    try:
+        return _sources(re.sub(_FILLERS, "", " ".join(prompt.lower().split())))
+    except _UnclearError:
+        return ()
+
+
+def sounds_named(prompt: str) -> list[str]:
+    return [sound for _, sound in _mentions(prompt.lower())]
+
+
+def _mentions(text: str) -> list[tuple[int, str]]:
     found = {sound: re.search(rf"\b({pattern})\b", text) for sound, pattern in _SOUNDS.items()}
-    mentions = sorted((match.start(), sound) for sound, match in found.items() if match)
+    return sorted((match.start(), sound) for sound, match in found.items() if match)
+
+
+def _sources(text: str) -> tuple[Source, ...]:
+    mentions = _mentions(text)
     cuts = [_boundary(text, first[0], second[0]) for first, second in pairwise(mentions)]
     clauses = [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
     return tuple(Source(sound, _path(clause)) for (_, sound), clause in zip(mentions, clauses, strict=False))
@@ -53,35 +72,39 @@ def parse(prompt: str) -> tuple[Source, ...]:
 def _boundary(text: str, first: int, second: int) -> int:
     """Where the second sound's clause starts. A first clause that has no place yet takes the next one."""
     between = text[first:second]
-    needs_place = not _place(text[:first])
+    needs_place = not _sides(text[:first])
     for pattern in _JOINS:
         for join in re.finditer(pattern, between):
             before = between[: join.start()]
-            if not needs_place or _place(before) or re.search(_CIRCLES, before) or not _place(between):
+            if not needs_place or _sides(before) or re.search(_CIRCLES, before) or not _sides(between):
                 return first + join.start()
     return second
 
 
 def _path(clause: str) -> tuple[Place, ...]:
-    if re.search(_CIRCLES, clause) and not _place(clause):
+    if any(_sides(part) for part in re.split(_ANOTHER, clause)[:-1]):
+        raise _UnclearError  # a second thing has a place of its own
+    if re.search(_CIRCLES, clause) and not _sides(clause):
         return circle(FRONT)
     if backwards := re.search(r"^(?:(?!\bfrom\b).)*\bto\b(.+)\bfrom\b(.+)", clause):
         parts = [backwards[2], backwards[1]]
+    elif re.search(rf"\bfrom\b|\b(?:{'|'.join(_SIDES)}) to (?!(?:my|the) )", clause):
+        parts = re.split(r"(?<!and )\bto\b", clause)
     else:
-        parts = re.split(r"(?<!and )\bto\b" if re.search(r"\bfrom\b", clause) else _ONWARDS, clause)
-    places = [place for part in parts if (place := _place(part))]
+        parts = re.split(_ONWARDS, clause)
+    places = [_place(part) for part in parts if _sides(part)]
     if len(places) > 1 and places[0] != places[-1]:
         return move(places[0], places[-1])
     return (places[0] if places else FRONT,)
 
 
-def _place(text: str) -> Place | None:
-    signs = [0, 0, 0]
-    for word in re.findall(r"[a-z]+", text):
-        if word in _SIDES:
-            axis, sign = _SIDES[word]
-            signs[axis] = sign
-    x, y, z = signs
-    if x == y == 0:
-        return (0.0, 90.0 * z) if z else None
-    return float(np.degrees(np.arctan2(y, x))), RAISED * z
+def _sides(text: str) -> set[tuple[int, int]]:
+    return {_SIDES[word] for word in re.findall(r"[a-z]+", text) if word in _SIDES}
+
+
+def _place(text: str) -> Place:
+    signs = dict(_sides(text))
+    if len(signs) < len(_sides(text)):
+        raise _UnclearError  # opposite sides
+    x, y, z = (signs.get(axis, 0) for axis in range(3))
+    return (0.0, 90.0 * z) if x == y == 0 else (float(np.degrees(np.arctan2(y, x))), RAISED * z)

@@ -104,4 +104,4 @@ def _two_places(rng: np.random.Generator) -> list[int]:
 
 
 def _pick(rng: np.random.Generator, items: Sequence[Item]) -> Item:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]

@@ -66,8 +66,8 @@ def _scenery(seed: int, width: int) -> Pixels:
         return (color + rng.normal(0, 12, 3)).astype(np.float32)
 
     def hills(lift: float) -> NDArray[np.bool_]:
-        waves = np.sin(azimuth * np.float32([2, 3, 5, 9]) + rng.uniform(0, 7, 4).astype(np.float32))
-        return height < lift + waves @ np.float32([[0.035], [0.03], [0.02], [0.008]])
+        waves = np.sin(azimuth * np.array([2, 3, 5, 9], np.float32) + rng.uniform(0, 7, 4).astype(np.float32))
+        return height < lift + waves @ np.array([[0.035], [0.03], [0.02], [0.008]], np.float32)
 
     horizon, zenith = tint(205, 218, 228), tint(110, 150, 200)
     picture = horizon + (zenith - horizon) * np.sqrt(np.abs(height))

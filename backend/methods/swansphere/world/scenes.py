@@ -6,7 +6,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from backend.methods.swansphere.clock import CLIP_SECONDS, FRAME, HOP, PATCH, PATCH_SECONDS, RATE
+from backend.methods.swansphere.clock import (
+    CLIP_PATCHES,
+    CLIP_SECONDS,
+    FRAME,
+    HOP,
+    PATCH,
+    PATCH_SECONDS,
+    RATE,
+)
 from backend.methods.swansphere.spatial.ambisonics import angle_between, angles, unit_vector
 from backend.methods.swansphere.world.sounds import SOUNDS, Samples, perform
 
@@ -126,7 +134,7 @@ def _random_rests(rng: np.random.Generator) -> tuple[tuple[float, float], ...]:
     if rng.random() < 0.35:
         return ()
     length = int(rng.integers(2, 8))
-    start = int(rng.integers(0, CLIP_SECONDS / PATCH_SECONDS - length + 1))
+    start = int(rng.integers(0, CLIP_PATCHES - length + 1))
     return ((start * PATCH_SECONDS, (start + length) * PATCH_SECONDS),)
 
 

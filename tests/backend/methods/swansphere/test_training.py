@@ -39,7 +39,10 @@ def folder(tmp_path_factory):
 
 def test_a_folder_is_paired_converted_captioned_and_cut(folder, tmp_path):
     recordings = Recordings(folder)
-    alone, bell, *drums = (recordings.clip(index) for index in range(len(recordings)))
+    clips = sorted(
+        (recordings.clip(index) for index in range(len(recordings))), key=lambda clip: len(clip.caption)
+    )
+    alone, bell, *drums = clips
     assert (recordings.count, len(drums)) == (3, 2)
     assert (alone.caption, alone.shows_sources, bell.caption) == ("one chime", False, "a church bell")
     assert angle_between(intensity(bell.ambix), (0, 1, 0)) < 0.5
@@ -49,6 +52,8 @@ def test_a_folder_is_paired_converted_captioned_and_cut(folder, tmp_path):
         assert "right" in clip.caption
         assert clip.ambix[0].std() == pytest.approx(0.06, rel=0.3)
     assert any("Skipped stereo.wav" in note and "2 channels" in note for note in recordings.notes)
+    forced = Recordings(folder, "ambix")
+    assert any("bell.WAV may not be AmbiX" in note for note in forced.notes)
     zipped = tmp_path / shutil.make_archive(tmp_path / "all", "zip", folder)
     assert Recordings(zipped).fingerprint == recordings.fingerprint
 
