@@ -22,10 +22,8 @@ from backend.methods.swansphere.spatial.ambisonics import angles, intensity
 from backend.methods.swansphere.world.judge import AUDIBLE
 
 _STREAM_WIDTH, _VIDEO_WIDTH, _PICTURE_WIDTH, _FPS = 384, 640, 2048, 8
-_CAPTION = (
-    "Put on headphones, and drag to turn your head. The glow is where the generated sound comes from. "
-    "Dashed lines are what was asked."
-)
+_BACKDROP_WIDTH = 960  # narrow enough to open as a map, on which every direction shows
+_CAPTION = "The glow is where the generated sound comes from, computed from its four channels as they play."
 
 
 def run(settings: GenerateSettings, context: Context) -> Events:
@@ -112,7 +110,7 @@ def _generated(take: Take) -> list[Track]:
 def _scenery(request: Request, scenery: dict[str, Any]) -> Events:
     """Fills in the finished player's picture or video."""
     if not request.moves:
-        scenery["picture"] = next(request.frames([0.0], _PICTURE_WIDTH if request.video else 1024))
+        scenery["picture"] = next(request.frames([0.0], _PICTURE_WIDTH if request.video else _BACKDROP_WIDTH))
         return
     with VideoWriter(_FPS) as writer:
         times = (np.arange(math.ceil(request.seconds * _FPS)) + 0.5) / _FPS
@@ -130,7 +128,9 @@ def _summary(take: Take) -> str:
     asked = " and ".join(found.due) or "silence"
     heard = " and ".join(found.heard) or "none of its six sounds"
     what = f"{heard}, as asked" if found.right_sounds else f"{heard}, where {asked} was asked"
-    return f"An independent classifier hears {what}. The sound is {found.direction_error:.0f}° from its path."
+    return (
+        f"An independent classifier hears: {what}. The sound is {found.direction_error:.0f}° from its path."
+    )
 
 
 def _stats(takes: dict[str, Take], heard: str) -> list[Stat]:

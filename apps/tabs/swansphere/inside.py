@@ -22,29 +22,29 @@ _TURNS = np.arange(-180, 181, 10)
 def views(
     loaded: dict[str, SwanSphere], model: SwanSphere, take: Take, sampling: Sampling, seed: int
 ) -> list[Figure]:
-    """Both use the first four seconds. With a prompt alone, the video is drawn from what the prompt asks."""
+    """Both use the first four seconds. Without a video, one is drawn from what the prompt asks."""
     request, device = take.request, model.real_frames.device
     times = request.times[:CLIP_PATCHES]
     scene = request.scene and replace(request.scene, seconds=len(times) * PATCH_SECONDS)
-    given = (
-        torch.from_numpy(np.stack(list(request.frames(times, PICTURE_WIDTH))))[None]
-        if request.video
-        else None
-    )
-    drawn = torch.from_numpy(film(scene, times, PICTURE_WIDTH))[None] if scene else None
-    pictures = drawn if given is None else given
-    if pictures is None:
+    if request.video:
+        pictures = np.stack(list(request.frames(times, PICTURE_WIDTH)))
+    elif scene and take.judgement:
+        pictures = film(scene, times, PICTURE_WIDTH, take.judgement.levels)
+    else:
         return []
     latents = take.latents[: len(times) * PATCH_FRAMES]
-    figures = [_rotation(loaded, pictures.to(device), latents, is_drawn=given is None)]
-    if scene and drawn is not None:
-        rewards = loaded["swansphere"].rewards
-        conditions = model.conditions([request.prompt], given, len(times)).rows(
+    figures = [_rotation(loaded, torch.from_numpy(pictures)[None].to(device), latents, not request.video)]
+    if scene:
+        rewards, video = (
+            loaded["swansphere"].rewards,
+            torch.from_numpy(film(scene, times, PICTURE_WIDTH))[None],
+        )
+        conditions = model.conditions([request.prompt], video, len(times)).rows(
             torch.zeros(dpo.CANDIDATES).long()
         )
         candidates = model.generator.sample(conditions, sampling, torch.Generator().manual_seed(seed))
         reference = model.codec.encode(torch.from_numpy(sound_of(scene))[None].to(device))[0]
-        figures.append(_candidates(rewards(candidates, reference, rewards.svac.video(drawn.to(device))[0])))
+        figures.append(_candidates(rewards(candidates, reference, rewards.svac.video(video.to(device))[0])))
     return figures
 
 
@@ -71,7 +71,7 @@ def _rotation(
         id="svac",
         title="SVAC: does the sound fit the picture?",
         caption="A peak at 0° means that the video encoder knows where things are."
-        + " This video is drawn from your prompt. The generator did not see it." * is_drawn,
+        + " This video is drawn from your prompt, and flashes in time with the sound." * is_drawn,
         figure={"data": traces, "layout": layout},
     )
 
@@ -101,7 +101,7 @@ def _candidates(scores: dict[str, torch.Tensor]) -> Figure:
     return Figure(
         id="candidates",
         title="DPO: eight candidates and their rewards",
-        caption="Fresh samples for this request, by total reward. In training, each update makes the winner "
-        "more likely and the loser less.",
+        caption="Fresh samples for a generated video of this scene, scored against its true sound. In training, "
+        "each update makes the winner more likely and the loser less.",
         figure={"data": traces, "layout": layout},
     )

@@ -15,7 +15,7 @@ from backend.methods.swansphere.world.parsing import parse, sounds_named
 from backend.methods.swansphere.world.scenes import FRONT, HELD_OUT_PAIRS, SHOWCASE, Scene, Source
 from backend.methods.swansphere.world.sounds import SOUNDS
 
-_BACKDROP = Scene((Source("bell", (FRONT,), visible=False),), seed=1)
+_BACKDROP = Scene((Source("bell", (FRONT,), visible=False),), seed=2)
 
 
 @dataclass(frozen=True)

@@ -26,16 +26,19 @@ def online_loss(
     conditions: Conditions,
     reward: Callable[[int, Tensor], Tensor],
     rng: torch.Generator,
+    recordings: Tensor | None = None,
 ) -> Tensor:
     """Sample candidates from the policy as it is now. For each condition, the best beats the worst.
 
     `reward(row, candidates)` scores that condition's candidates (CANDIDATES, frames, LATENT).
-    Ties are skipped.
+    Ties are skipped. `recordings` (conditions, frames, LATENT) lets the true sound compete too.
     """
     (groups, patches), device = conditions.patch.shape, conditions.patch.device
     rows = torch.arange(groups, device=device)
     candidates = policy.sample(conditions.rows(rows.repeat_interleave(CANDIDATES)), _SAMPLING, rng)
     candidates = candidates.unflatten(0, (groups, CANDIDATES))
+    if recordings is not None:
+        candidates = torch.cat([candidates, recordings[:, None]], 1)
     scores = torch.stack([reward(row, candidates[row]) for row in range(groups)])
     pairs = torch.cat([candidates[rows, scores.argmax(1)], candidates[rows, scores.argmin(1)]])
     draws = {

@@ -3,6 +3,7 @@
 The networks predict z, from which v = (ẑ − z_t) / (1 − t). A narrow network learns that much sooner.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -32,10 +33,14 @@ def flow_error(guess: Tensor, clean: Tensor, time: Tensor) -> Tensor:
     return ((guess.float() - clean) / (1 - time).clamp(min=_LEAST_GAP)).square()
 
 
+def grid(steps: int) -> list[float]:
+    """t_i = (1 − cos(πi / steps)) / 2, from 0 to 1."""
+    return [(1 - math.cos(math.pi * step / steps)) / 2 for step in range(steps + 1)]
+
+
 def integrate(guess: Callable[[Tensor, float], Tensor], noise: Tensor, steps: int) -> Tensor:
-    """Euler steps from t = 0 to 1 on the grid t_i = (1 − cos(πi / steps)) / 2. `guess(z_t, t)` gives ẑ."""
-    grid = ((1 - torch.linspace(0, torch.pi, steps + 1, dtype=torch.float64).cos()) / 2).tolist()
+    """Euler steps along the grid. `guess(z_t, t)` gives ẑ."""
     state = noise
-    for now, then in pairwise(grid):
+    for now, then in pairwise(grid(steps)):
         state = torch.lerp(state, guess(state, now), (then - now) / (1 - now))
     return state

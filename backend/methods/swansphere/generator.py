@@ -10,7 +10,7 @@ from torch.nn import functional
 from backend.methods.swansphere.clock import PATCH_FRAMES
 from backend.methods.swansphere.codec import LATENT, join, split
 from backend.methods.swansphere.conditions import Conditioner, Conditions
-from backend.methods.swansphere.flow import Sampling, draw_times, flow_error, integrate
+from backend.methods.swansphere.flow import Sampling, draw_times, flow_error, grid, integrate
 from backend.methods.swansphere.layers import Block, Cache, Prompt, normed, waves, zeroed
 
 _BOTTLENECK, _SUMMARY = 16, 64
@@ -79,19 +79,23 @@ class LocalDit(nn.Module):
         )
         self.out = zeroed(width, LATENT)
 
-    def forward(self, noisy: Tensor, time: Tensor, plan: Tensor, history: Tensor) -> Tensor:
-        """ẑ, shaped like `noisy` (N, PATCH_FRAMES, LATENT), from `time` (N,) and `plan` (N, width).
+    def condition(self, time: Tensor, plan: Tensor, history: Tensor) -> Tensor:
+        """(..., N, width), from `time` (..., N or 1), `plan` (N, width) and the history.
 
         `history` is (N, past_patches·PATCH_FRAMES, LATENT). A dropped plan or history is zero.
         """
         condition = self.time(waves(time, 8)) + self.plan(plan)
-        if self.summary is None:
-            noisy = torch.cat([history, noisy], 1)
-        else:
-            condition = condition + self.summary(history.flatten(1))
+        return condition if self.summary is None else condition + self.summary(history.flatten(1))
+
+    def forward(
+        self, noisy: Tensor, condition: Tensor, history: Tensor, caches: list[Cache] | None = None
+    ) -> Tensor:
+        """ẑ, shaped like `noisy` (N, PATCH_FRAMES, LATENT)."""
+        noisy = torch.cat([history, noisy], 1) if self.summary is None else noisy
         tokens = self.embed(noisy) + self.places[: noisy.shape[1]] + condition[:, None]
-        for block in self.blocks:
-            tokens = block(tokens, condition=functional.silu(condition)[:, None])
+        bent = functional.silu(condition[:, None])
+        for index, block in enumerate(self.blocks):
+            tokens = block(tokens, condition=bent, cache=caches[index] if caches else None)
         return self.out(normed(tokens[:, -PATCH_FRAMES:]))
 
 
@@ -132,13 +136,14 @@ class StreamingGenerator(nn.Module):
         history = torch.cat(delayed[-self.dit.past_patches :], 2)
         history = history * (draws["keeps_history"] & draws["has_past"])[..., None, None]
         time = draws["time"][..., None, None]
-        inputs = torch.lerp(draws["noise"], clean, time), draws["time"], plan, history
-        guess = self.dit(*(part.flatten(0, 1) for part in inputs)).view_as(clean)
+        noisy, history = torch.lerp(draws["noise"], clean, time).flatten(0, 1), history.flatten(0, 1)
+        condition = self.dit.condition(draws["time"].flatten(), plan.flatten(0, 1), history)
+        guess = self.dit(noisy, condition, history).view_as(clean)
         return flow_error(guess, clean, time).mean((1, 2, 3))
 
     def sample(self, conditions: Conditions, sampling: Sampling, rng: torch.Generator) -> Tensor:
         """Whole clips of latents (B, frames, LATENT), patch by patch."""
-        rollout = Rollout(self, conditions.text, conditions.words, sampling, rng)
+        rollout = Rollout(self, conditions.text, conditions.words, sampling, rng, conditions.patch[:, :1])
         return torch.cat([rollout.next(video) for video in conditions.video.unbind(1)], 1)
 
 
@@ -152,27 +157,29 @@ class Rollout:
         words: Tensor,
         sampling: Sampling,
         rng: torch.Generator,
+        first_patch: Tensor | int = 0,
     ) -> None:
         self._planner, self._dit, self._sampling, self._rng = generator.planner, generator.dit, sampling, rng
         self._text, self._words = text, words
         with torch.no_grad():
             self._prompt = self._planner.conditioner.prompt(text, words)
         self._caches = [Cache() for _ in self._planner.blocks]
+        self._local_caches = [Cache() for _ in self._dit.blocks]
         self._history = text.new_zeros(len(text), self._dit.past_patches * PATCH_FRAMES, LATENT)
-        self._done = 0
+        self._first, self._done = first_patch, 0
 
     def next(self, video: Tensor) -> Tensor:
         return self.fill(self.plan(video))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def plan(self, video: Tensor) -> Tensor:
         """h_n (B, width), from this patch's video feature (B, VIDEO_WIDTH)."""
         patch = torch.full((len(video), 1), self._done, device=video.device)
         previous = _blurred(self._history[:, -PATCH_FRAMES:], self._noise(), _STREAM_NOISE)
-        now = Conditions(video[:, None], self._text, self._words, patch)
+        now = Conditions(video[:, None], self._text, self._words, self._first + patch)
         return self._planner(previous[:, None], patch > 0, now, self._prompt, self._caches)[:, 0]
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def fill(self, plan: Tensor) -> Tensor:
         """The patch (B, PATCH_FRAMES, LATENT) for that plan."""
         sampling, history = self._sampling, self._history
@@ -191,9 +198,14 @@ class Rollout:
             torch.cat([item[2] for item in branches]),
         )
 
+        times = grid(sampling.steps)
+        conditions = dict(
+            zip(times, self._dit.condition(plan.new_tensor(times)[:, None], plans, histories), strict=True)
+        )
+
         def guess(noisy: Tensor, time: float) -> Tensor:
             stacked = noisy.repeat(len(branches), 1, 1)
-            guesses = self._dit(stacked, plans.new_full((len(plans),), time), plans, histories)
+            guesses = self._dit(stacked, conditions[time], histories, self._local_caches)
             return (weights * guesses.unflatten(0, (len(branches), -1))).sum(0)
 
         patch = integrate(guess, self._noise(), sampling.steps)

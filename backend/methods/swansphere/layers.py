@@ -12,10 +12,11 @@ _HIDDEN = -1e4  # the logit of a key that may not be seen
 
 @dataclass
 class Cache:
-    """One block's keys and values: of the tokens within reach, and of the prompt."""
+    """What a block keeps between calls: the keys and values within reach, the prompt's, and its bias."""
 
     own: Tensor | None = None
     prompt: Tensor | None = None
+    bias: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -72,22 +73,22 @@ class Block(nn.Module):
     ) -> Tensor:
         """`tokens` is (B, T, width), `present` (B, T), and `condition` (B, 1 or T, width)."""
         cache = cache or Cache()
-        first = second = None
-        if self.modulation is not None:
-            first, second = self.modulation(condition).chunk(2, -1)
+        changes = self.modulation(condition).chunk(6, -1) if self.modulation is not None else ()
+        first, second = changes[:3], changes[3:]
         width = tokens.shape[-1]
         queries, own = self.project(_modulated(tokens, first)).split([width, 2 * width], -1)
         own = own if cache.own is None else torch.cat([cache.own, own], 1)
         if self.causal:
             cache.own = own[:, -self.reach :]
-        bias = self._bias(tokens.shape[1], own.shape[1])
-        bias = bias if present is None else bias + _only(present)
-        tokens = tokens + _gated(self.merge(attend(queries, own, bias)), first)
+        if cache.bias is None or cache.bias.shape[1:] != (tokens.shape[1], own.shape[1]):
+            cache.bias = self._bias(tokens.shape[1], own.shape[1])
+        bias = cache.bias if present is None else cache.bias + _only(present)
+        tokens = _added(tokens, self.merge(attend(queries, own, bias)), first)
         if self.cross is not None and prompt is not None:
             ask, read, merge = self.cross
             cache.prompt = read(prompt.states) if cache.prompt is None else cache.prompt
             tokens = tokens + merge(attend(ask(normed(tokens)), cache.prompt, _only(prompt.present)))
-        return tokens + _gated(self.feed(_modulated(tokens, second)), second)
+        return _added(tokens, self.feed(_modulated(tokens, second)), second)
 
     def _bias(self, queries: int, keys: int) -> Tensor:
         """(HEADS, queries, keys). The queries are the last of the keys."""
@@ -119,12 +120,10 @@ def _only(present: Tensor) -> Tensor:
     return torch.where(present, 0.0, _HIDDEN)[:, None, None]
 
 
-def _modulated(tokens: Tensor, modulation: Tensor | None) -> Tensor:
-    if modulation is None:
-        return normed(tokens)
-    shift, scale, _ = modulation.chunk(3, -1)
-    return normed(tokens) * (1 + scale) + shift
+def _modulated(tokens: Tensor, change: tuple[Tensor, ...]) -> Tensor:
+    """`change` is a shift, a scale and a gate, or empty."""
+    return torch.addcmul(change[0], normed(tokens), 1 + change[1]) if change else normed(tokens)
 
 
-def _gated(update: Tensor, modulation: Tensor | None) -> Tensor:
-    return update if modulation is None else update * (1 + modulation.chunk(3, -1)[2])
+def _added(tokens: Tensor, update: Tensor, change: tuple[Tensor, ...]) -> Tensor:
+    return torch.addcmul(tokens, update, 1 + change[2]) if change else tokens + update

@@ -43,6 +43,7 @@ class Synthesiser:
         self._tail = torch.zeros(clips, 4, _TAIL)
         self._phase = np.zeros((clips, BINS), np.float32)  # at the centre of the last frame
 
+    @torch.inference_mode()
     def __call__(self, magnitude: Tensor, direction: Tensor) -> Tensor:
         """(B, frames, BINS) and (B, 3, frames, BINS) to the next HOP·frames samples: (B, 4, samples)."""
         length = HOP * magnitude.shape[1]

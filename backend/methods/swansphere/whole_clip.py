@@ -58,7 +58,7 @@ class WholeClipGenerator(nn.Module):
         guess = self(noisy, draws["time"], *self._read(conditions, draws["is_told"]))
         return flow_error(guess, latents, time).mean((1, 2))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def sample(self, conditions: Conditions, sampling: Sampling, rng: torch.Generator) -> Tensor:
         """Latents (B, frames, LATENT), with classifier-free guidance of strength `sampling.plan`."""
         (clips, patches), device = conditions.patch.shape, conditions.patch.device

@@ -25,9 +25,9 @@ class Examples:
     first_patch: Tensor  # (N,)
     shows_sources: Tensor  # (N,)
 
-    def openings(self, size: int, rng: torch.Generator) -> Tensor:
-        """Random rows whose clip starts with its scene and shows its sources."""
-        rows = ((self.first_patch == 0) & self.shows_sources).nonzero()[:, 0]
+    def with_video(self, size: int, rng: torch.Generator) -> Tensor:
+        """Random rows whose video shows their sources."""
+        rows = self.shows_sources.nonzero()[:, 0]
         return rows[torch.randint(len(rows), (size,), generator=rng)]
 
     def batch(self, rows: Tensor, rng: torch.Generator) -> tuple[Tensor, Conditions]:

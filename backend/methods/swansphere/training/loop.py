@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ class Schedule:
     batch: int
     rate: float
     muon: bool = True  # for the hidden matrices; AdamW takes the rest
-    cool_down: float = field(default=0.5, repr=False)
+    cool_down: float = 0.5
 
     def scale(self, step: int) -> float:
         return min(1, (step + 1) / min(50, self.steps), (1 - step / self.steps) / self.cool_down)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from backend.methods.swansphere import dpo, weights
+from backend.methods.swansphere.clock import CLIP_PATCHES
 from backend.methods.swansphere.codec import split
 from backend.methods.swansphere.generator import StreamingGenerator
 from backend.methods.swansphere.rewards import Rewards
@@ -21,6 +22,7 @@ from backend.methods.swansphere.training.recordings import Recordings
 from backend.methods.swansphere.training.stages import Recipe, Stages
 
 _REAL_FRAMES = 4096
+_DPO_PATCHES = 4  # over a whole clip, good and bad moments would cancel
 
 
 def run(
@@ -75,26 +77,31 @@ def real_frames(examples: Examples) -> Tensor:
 def preferred(
     stages: Stages, name: str, base: StreamingGenerator, examples: Examples, rewards: Rewards
 ) -> Steps:
-    """A copy of `base` after online DPO."""
+    """A copy of `base` after online DPO. The video is always given: the rewards know one right timing."""
     policy, schedule, device = copy.deepcopy(base), stages.recipe.dpo, stages.device
 
     def loss(rng: torch.Generator) -> Tensor:
-        rows = examples.openings(schedule.batch, rng)
+        rows = examples.with_video(schedule.batch, rng)
         latents, conditions = examples.batch(rows, rng)
-        latents, video = latents.to(device), examples.video[rows].float().to(device)
+        start = int(torch.randint(CLIP_PATCHES - _DPO_PATCHES + 1, (), generator=rng))
+        part = slice(start, start + _DPO_PATCHES)
+        latents = latents.unflatten(1, (CLIP_PATCHES, -1))[:, part].flatten(1, 2).to(device)
+        conditions = replace(
+            conditions, video=examples.video[rows, part].float(), patch=conditions.patch[:, part]
+        ).to(device)
 
         def reward(row: int, candidates: Tensor) -> Tensor:
-            return rewards(candidates, latents[row], video[row])["total"]
+            return rewards(candidates, latents[row], conditions.video[row])["total"]
 
-        return dpo.online_loss(policy, base, conditions.to(device), reward, rng)
+        return dpo.online_loss(policy, base, conditions, reward, rng, latents)
 
     return (yield from stages.fit(name, policy, loss, schedule))
 
 
 def continued(stages: Stages, base: StreamingGenerator, examples: Examples) -> Steps:
-    """A control for DPO: as many updates of plain training, at its rate, on as many clips as it samples."""
+    """A control for DPO: as many updates of plain training, at its rate, on as much sound as it samples."""
     network, schedule = copy.deepcopy(base), stages.recipe.dpo
-    loss = stages.flow_loss(network, examples, schedule.batch * dpo.CANDIDATES)
+    loss = stages.flow_loss(network, examples, schedule.batch * dpo.CANDIDATES * _DPO_PATCHES // CLIP_PATCHES)
     return (yield from stages.fit("more training", network, loss, schedule))
 
 

@@ -21,6 +21,7 @@ from backend.methods.swansphere.training.loop import Schedule, Steps, fit, keep
 from backend.methods.swansphere.whole_clip import WholeClipGenerator
 from backend.models.hardware import best_device, has_fast_bfloat16
 
+_REVISION = 1  # raise it when a change to the code outdates kept results
 _SHARD = 1500  # clips in a file
 _SVAC_PATCHES = 8
 
@@ -33,7 +34,7 @@ class Recipe:
     codec_noise: float = 0.2
     svac: Schedule = Schedule(1800, 32, 4e-3)
     generator: Schedule = Schedule(4500, 32, 4e-3, cool_down=0.4)
-    dpo: Schedule = Schedule(200, 4, 3e-5, muon=False)  # a batch counts conditions, of 8 candidates each
+    dpo: Schedule = Schedule(150, 12, 2e-5, muon=False)  # a batch counts conditions, of 8 candidates each
     size: Size = Size()
     seed: int = 0
 
@@ -51,7 +52,14 @@ class Recipe:
 class Stages:
     def __init__(self, corpus: Corpus, recipe: Recipe, folder: Path) -> None:
         self.corpus, self.recipe, self.device = corpus, recipe, best_device()
-        basis = (corpus.fingerprint, recipe.seed, recipe.codec_clips, recipe.codec, recipe.codec_noise)
+        basis = (
+            _REVISION,
+            corpus.fingerprint,
+            recipe.seed,
+            recipe.codec_clips,
+            recipe.codec,
+            recipe.codec_noise,
+        )
         self.folder = folder / _digest(basis)
         self.folder.mkdir(parents=True, exist_ok=True)
 

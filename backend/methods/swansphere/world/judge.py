@@ -26,6 +26,7 @@ _BAND_EDGES = np.unique(np.geomspace(3, _SIZE // 2, 72).astype(int))
 class Judgement:
     heard: tuple[str, ...]  # the sounds that the classifier finds
     due: tuple[str, ...]  # those of the scene that sound at some time
+    levels: NDArray[np.floating]  # (sources, patches), as root mean squares
     directions: NDArray[np.floating]  # (sources, patches, 3), NaN where that source is silent
     direction_error: float  # in degrees: each source's median over time, then the mean over the sources
     timing: float  # the share of patches in which a source sounds just if the scene's does
@@ -45,10 +46,12 @@ def judge(ambix: Samples, scene: Scene, timed: bool) -> Judgement:
     shares = _shares(magnitude, [source.sound for source in scene.sources])
     intensity = (spectra[0].conj() * spectra[[3, 1, 2]]).real
     times = (np.arange(len(magnitude) // _PER_PATCH) + 0.5) * PATCH_SECONDS
+    found = np.sqrt(_per_patch(np.square(shares * magnitude).sum(2)) / 3)  # 3 is the window's gain in power
     tracks, timings, errors = [], [], {}
-    for source, levels, share in zip(scene.sources, scene.levels, shares, strict=True):
+    for source, levels, share, sounds in zip(
+        scene.sources, scene.levels, shares, found > AUDIBLE, strict=True
+    ):
         due = levels[: len(times)] > AUDIBLE
-        sounds = _per_patch(np.square(share * magnitude).sum(1)) > 3 * AUDIBLE**2  # 3: the window's gain
         track = np.where(sounds[:, None], _per_patch((intensity * share**8).sum(2)).T, np.nan)
         error = np.where(sounds, angle_between(np.nan_to_num(track, nan=1.0), source.directions(times)), MISS)
         if due.any():
@@ -58,7 +61,12 @@ def judge(ambix: Samples, scene: Scene, timed: bool) -> Judgement:
         tracks.append(track / (np.linalg.norm(track, axis=1, keepdims=True) + 1e-20))
     mean_error = float(np.mean([*errors.values()])) if errors else 0.0
     return Judgement(
-        sounds_in(ambix[0]), tuple(sorted(errors)), np.array(tracks), mean_error, float(np.mean(timings))
+        sounds_in(ambix[0]),
+        tuple(sorted(errors)),
+        found,
+        np.array(tracks),
+        mean_error,
+        float(np.mean(timings)),
     )
 
 

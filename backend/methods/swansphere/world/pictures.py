@@ -25,13 +25,16 @@ def draw(scene: Scene, time: float, width: int) -> Pixels:
     return film(scene, [time], width)[0]
 
 
-def film(scene: Scene, times: Sequence[float], width: int) -> Pixels:
-    """Pictures of shape (times, width / 2, width, 3). Small ones are drawn larger and averaged."""
-    scale = 2 if width < 256 else 1
+def film(
+    scene: Scene, times: Sequence[float], width: int, levels: NDArray[np.floating] | None = None
+) -> Pixels:
+    """Pictures (times, width / 2, width, 3). `levels` lights the badges, in place of `scene.levels`."""
+    levels = scene.levels if levels is None else levels
+    scale = 2 if width < 256 else 1  # small ones are drawn larger, and averaged
     rays = _rays(scale * width)
     frames = np.repeat(_scenery(scene.seed, scale * width)[None], len(times), axis=0)
-    patches = np.minimum((np.array(times) / PATCH_SECONDS).astype(int), scene.levels.shape[1] - 1)
-    for source, levels in zip(scene.sources, scene.levels, strict=True):
+    patches = np.minimum((np.array(times) / PATCH_SECONDS).astype(int), levels.shape[1] - 1)
+    for source, level in zip(scene.sources, levels, strict=True):
         if not source.visible:
             continue
         badge = _badge(source.sound, scale * width // 6)
@@ -42,7 +45,7 @@ def film(scene: Scene, times: Sequence[float], width: int) -> Pixels:
         frame, pixel = np.nonzero(ahead @ rays.T > np.sqrt(1 - _RADIUS**2))
         spot = np.einsum("nij,nj->ni", axes[frame], rays[pixel]) / _RADIUS
         row, column = ((spot + 1) / 2 * len(badge)).astype(int).clip(0, len(badge) - 1).T
-        light = 0.3 + 0.7 * np.sqrt(np.minimum(levels[patches] / _LOUD, 1))
+        light = 0.3 + 0.7 * np.sqrt(np.minimum(level[patches] / _LOUD, 1))
         frames[frame, pixel] = badge[row, column] * light[frame, None]
     tall = Image.fromarray(frames.reshape(-1, scale * width, 3)).reduce(scale)
     return np.array(tall).reshape(len(times), width // 2, width, 3)
