@@ -106,7 +106,8 @@ class VideoWriter:
         if self._count == 0:
             stream.height, stream.width = pixels.shape[:2]
             stream.gop_size = max(round(self._rate), 1)
-            stream.bit_rate = round(0.25 * stream.width * stream.height * self._rate)
+            # Below a kilobit a second the encoder drops every frame.
+            stream.bit_rate = max(20_000, round(0.25 * stream.width * stream.height * self._rate))
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
         frame.pts, frame.time_base = self._count, 1 / self._rate
         self._container.mux(stream.encode(frame))

@@ -101,7 +101,7 @@ def _candidates(scores: dict[str, torch.Tensor]) -> Figure:
     return Figure(
         id="candidates",
         title="DPO: eight candidates and their rewards",
-        caption="Fresh samples for a generated video of this scene, scored against its true sound. In training, "
-        "each update makes the winner more likely and the loser less.",
+        caption="Fresh samples for a generated video of this scene, scored against its true sound. "
+        "In training, each update makes the winner more likely and the loser less.",
         figure={"data": traces, "layout": layout},
     )

@@ -135,7 +135,7 @@ def _caption_rows(path: Path) -> dict[str, dict[str, str]]:
             if line.strip():
                 row = json.loads(line)
                 rows[row["file"]] = {key: str(row[key]) for key in ("caption", "convention") if row.get(key)}
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f'Line {number} of {path.name} is not a JSON object with a "file". Correct it, or make the '
                 "file again with: livepaper run swansphere annotate"

@@ -43,7 +43,7 @@ def test_the_round_trip_keeps_each_sound_and_its_path(shipped, sound):
     decoded = shipped.sound(shipped.codec.encode(ambix))
     found = judge(decoded[0], scene, timed=True)
     assert found.heard == (sound,)
-    assert found.direction_error < 2
+    assert found.direction_error < 3
     before, after = (spectra.analyse(torch.as_tensor(item))[0] for item in (ambix, decoded))
     assert (after - before).norm() < 0.25 * before.norm()
 

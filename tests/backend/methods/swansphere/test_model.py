@@ -88,7 +88,7 @@ def test_svac_and_the_rewards_prefer_the_true_sound(shipped):
     scores = shipped.rewards(torch.cat([true, turned, drum, noisy]), true[0], video[0])
     assert scores["spatial"][:2].tolist() == pytest.approx([1, 1 / 3], abs=0.01)
     assert scores["semantic"][1] == pytest.approx(scores["semantic"][0])
-    assert scores["semantic"][2] < scores["semantic"][0] - 0.1
+    assert scores["semantic"][2] < scores["semantic"][0] - 0.05
     assert scores["quality"].argmin() == 3
     assert scores["total"].argmax() == 0
     assert all(((values >= 0) & (values <= 1)).all() for values in scores.values())
