@@ -11,6 +11,7 @@ from backend.errors import InputError
 TAB_MODULES = {
     "attention-sinks": "apps.tabs.attention_sinks",
     "mmd-reg": "apps.tabs.mmd_reg",
+    "swansphere": "apps.tabs.swansphere",
     "smile": "apps.tabs.smile",
     "fedeba": "apps.tabs.fedeba",
 }
