@@ -94,7 +94,8 @@ def limits_of_shipped_weights(request: Request) -> list[str]:
         notes.append("The shipped weights have never heard more than two sounds at once.")
     elif sounds in HELD_OUT_PAIRS:
         notes.append(
-            f"The {' and '.join(sorted(sounds))} never met in training. They are kept apart as a test, which the model mostly fails."
+            f"The {' and '.join(sorted(sounds))} never met in training. "
+            "They are kept apart as a test, which the model mostly fails."
         )
     if request.prompt and request.seconds > CLIP_SECONDS and request.scene and not request.moves:
         moving = any(len(source.path) > 1 for source in request.scene.sources)
