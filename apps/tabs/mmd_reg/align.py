@@ -66,7 +66,7 @@ def align(settings: AlignSettings, context: Context) -> Events:
             "solve_seconds": outcomes["mmd_reg"].seconds,
             "iterations": result.iterations,
             "converged": result.converged,
-            "scales": [stage.scale for stage in plan.stages],
+            "scales": [stage.scale for stage in result.stages],
             "arms": arms,
             **({} if problem.rows is None else {"rows": problem.rows}),
         },

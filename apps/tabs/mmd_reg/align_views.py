@@ -54,7 +54,7 @@ def summary(result: Registration, arms: dict[str, Scores]) -> str:
 
 
 def stats(result: Registration, own: Scores) -> list[Stat]:
-    stages = len(result.plan.stages)
+    stages = len(result.stages)
     errors = []
     if "rotation_error" in own:
         errors = [
@@ -96,7 +96,7 @@ def transform_table(pose: np.ndarray) -> Table:
 
 def loss_figure(result: Registration) -> Figure:
     lines = []
-    for index, stage in enumerate(result.plan.stages):
+    for index, stage in enumerate(result.stages):
         own = [(at, iterate) for at, iterate in _numbered(result) if iterate.stage == index]
         lines.append(
             {

@@ -4,8 +4,10 @@
 two halves, for watching the iterations. `mmd_layer` is the solver as a differentiable torch layer.
 """
 
-from backend.methods.mmd_reg.features import draw_frequencies, exact_mmd2
-from backend.methods.mmd_reg.layer import LayerOutput, mmd_layer
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from backend.methods.mmd_reg.frequencies import draw_frequencies
 from backend.methods.mmd_reg.registration import (
     Iterate,
     Options,
@@ -15,6 +17,12 @@ from backend.methods.mmd_reg.registration import (
     register,
     solve,
 )
+
+if TYPE_CHECKING:
+    from backend.methods.mmd_reg.features import exact_mmd2
+    from backend.methods.mmd_reg.layer import LayerOutput, mmd_layer
+
+_NEED_TORCH = {"LayerOutput": "layer", "mmd_layer": "layer", "exact_mmd2": "features"}
 
 __all__ = [
     "Iterate",
@@ -29,3 +37,10 @@ __all__ = [
     "register",
     "solve",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import torch only for the names that need it: that takes a hundred times as long as a registration."""
+    if name not in _NEED_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)

@@ -3,27 +3,16 @@
 Axes: N and M count points, D counts frequencies. Everything here follows its inputs' device and dtype.
 """
 
-from typing import Literal
-
-import numpy as np
 import torch
 from torch import Tensor
 
-from backend.errors import InputError
+from backend.methods.mmd_reg.frequencies import Law, check_law, draw_frequencies
 
-Law = Literal["gaussian", "laplace"]
+__all__ = ["Law", "draw_frequencies", "embed", "exact_mmd2", "kernel_mean", "linearise"]
 
 # Points are summed in blocks of about this many phases, so that memory stays flat and in the CPU's cache.
 _BLOCK = {"cpu": 2**16}
 _ACCELERATOR_BLOCK = 2**24
-
-
-def draw_frequencies(count: int, law: Law, rng: np.random.Generator) -> np.ndarray:
-    """Frequencies for length scale 1, shape (count, 3). Divide them by ℓ for any other scale."""
-    if count < 3:
-        raise InputError(f"{count} frequencies cannot fix the six numbers of a pose. Use 3 or more; try 256.")
-    _check_law(law)
-    return rng.standard_normal((count, 3)) if law == "gaussian" else rng.laplace(size=(count, 3))
 
 
 def embed(points: Tensor, weights: Tensor, frequencies: Tensor) -> Tensor:
@@ -62,7 +51,7 @@ def kernel_mean(first: Tensor, second: Tensor, scale: float, law: Law = "gaussia
 
     gaussian  k = exp(−‖d‖² / 2)          laplace  k = Π_c 1 / (1 + d_c²)
     """
-    _check_law(law)
+    check_law(law)
     columns = (second / scale).T.contiguous()
     total = first.new_zeros(())
     for block in (first / scale).split(_block_rows(first, len(second))):
@@ -97,8 +86,3 @@ def _trigonometric_sums(points: Tensor, factors: Tensor, frequencies: Tensor) ->
 
 def _block_rows(points: Tensor, columns: int) -> int:
     return max(1, _BLOCK.get(points.device.type, _ACCELERATOR_BLOCK) // columns)
-
-
-def _check_law(law: str) -> None:
-    if law not in ("gaussian", "laplace"):
-        raise InputError(f"There is no frequency law called {law!r}. Choose 'gaussian' or 'laplace'.")

@@ -1,5 +1,6 @@
 """Rigid poses as 4×4 matrices [[R, t], [0, 1]], which send a point x to R x + t."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,26 @@ def make_pose(
     pose[:3, :3] = Rotation.from_rotvec(np.array(turn, dtype=float)).as_matrix()
     pose[:3, 3] = pivot - pose[:3, :3] @ pivot + np.asarray(shift)
     return pose
+
+
+def step_pose(pose: np.ndarray, delta: np.ndarray) -> np.ndarray:
+    """R ← exp([δω]ₓ) R and t ← t + δt, for δ = (δω, δt) of shape (6,).
+
+    It goes through the unit quaternion, since scipy's checks would cost more than a solver's iteration.
+    """
+    x, y, z = delta[:3].tolist()
+    angle = math.hypot(x, y, z)
+    half, w = math.sin(angle / 2) / angle if angle else 0.5, math.cos(angle / 2)
+    x, y, z = half * x, half * y, half * z
+    turn = [
+        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
+        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
+        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+    ]
+    stepped = pose.copy()
+    stepped[:3, :3] = np.array(turn) @ pose[:3, :3]
+    stepped[:3, 3] += delta[3:]
+    return stepped
 
 
 def apply_pose(pose: np.ndarray, points: np.ndarray) -> np.ndarray:

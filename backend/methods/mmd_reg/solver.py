@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from backend.methods.mmd_reg.features import embed, linearise
-from backend.methods.mmd_reg.poses import make_pose
+from backend.methods.mmd_reg.poses import step_pose
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Residual = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """A pose (4, 4) to the residual r (2D,) and its Jacobian J (2D, 6)."""
@@ -25,9 +26,17 @@ class Step:
 
 
 def mmd_residual(
-    source: Tensor, source_weights: Tensor, target: Tensor, target_weights: Tensor, frequencies: Tensor
+    source: "Tensor",
+    source_weights: "Tensor",
+    target: "Tensor",
+    target_weights: "Tensor",
+    frequencies: "Tensor",
 ) -> Residual:
     """r(R, t) = Σᵢ aᵢ φ(R xᵢ + t) − Σⱼ bⱼ φ(yⱼ). The target is summed once, here."""
+    import torch  # not at the top: the CPU's solver, `kernel.fused_residual`, runs without it
+
+    from backend.methods.mmd_reg.features import embed, linearise
+
     with torch.no_grad():
         goal = embed(target, target_weights, frequencies)
 
@@ -40,7 +49,13 @@ def mmd_residual(
 
 
 def levenberg_marquardt(
-    residual: Residual, start: np.ndarray, *, tolerance: float, max_iterations: int = 100
+    residual: Residual,
+    start: np.ndarray,
+    *,
+    tolerance: float,
+    max_iterations: int = 100,
+    first_damping: float = 1.0,
+    least_gain: float = 0.0,
 ) -> Iterator[Step]:
     """Minimise F = ½‖r‖², and yield the start and then every iteration.
 
@@ -51,20 +66,26 @@ def levenberg_marquardt(
         tolerance: Stop once the undamped step, ‖(JᵀJ)⁺g‖, is this short. Unlike a bound on ‖g‖, it
             means the same at every length scale. It mixes radians and lengths, so the source should
             be centred and have a radius of about 1.
+        first_damping: The first μ, in units of max diag JᵀJ. A start near the minimum needs little.
+        least_gain: Also stop once that step promises to remove less than this share of F.
     """
     pose = start
     loss, gradient, curvature = _quadratic_model(residual, pose)
-    damping, growth = float(curvature.diagonal().max()), 2.0
+    damping, growth = first_damping * float(curvature.diagonal().max()), 2.0
     stalled = False
     for iteration in range(max_iterations + 1):
-        remaining = np.linalg.lstsq(curvature, gradient, rcond=1e-12)[0]
-        converged = stalled or bool(np.linalg.norm(remaining) <= tolerance)
+        values, axes = np.linalg.eigh(curvature)  # one factorisation serves both steps
+        slopes = gradient @ axes
+        remaining = slopes / np.where(values > 1e-12 * values[-1], values, np.inf)
+        converged = stalled or bool(
+            remaining @ remaining <= tolerance**2 or remaining @ slopes < 2 * least_gain * loss
+        )
         yield Step(pose, loss, damping, converged)
         if converged or iteration == max_iterations:
             return
 
-        delta = np.linalg.solve(curvature + damping * np.eye(6), -gradient)
-        trial = make_pose(delta[:3], delta[3:], about=pose[:3, 3]) @ pose
+        delta = axes @ (-slopes / (np.maximum(values, 0) + damping))
+        trial = step_pose(pose, delta)
         model = _quadratic_model(residual, trial)
         gain = (loss - model[0]) / (0.5 * delta @ (damping * delta - gradient))
         if gain > 0:

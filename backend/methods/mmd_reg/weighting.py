@@ -1,15 +1,19 @@
 """Turn a raw scan into a weighted cloud. None of this is in the paper: it lets scans work untuned."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from backend.errors import InputError
-from backend.methods.mmd_reg.clouds import Extent, check_cloud, first_of_each, row_keys
+from backend.methods.mmd_reg.clouds import Extent, rows, survey_cloud
+from backend.methods.mmd_reg.grid import crowding, first_of_each, moments, voxel_labels
 
 _NEIGHBOURS = 12
+_SMALLEST_KNEE = 1 / 28  # radii
+_ESTIMATE_ABOVE = 4_000  # points; a k-d tree would then cost more than the whole solve
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,16 @@ class WeightedCloud:
 
     @property
     def centre(self) -> np.ndarray:
-        return self.weights @ self.points
+        return self._moments[0]
 
     @property
     def radius(self) -> float:
         """The root-mean-square distance from the centre."""
-        return float(np.sqrt(self.weights @ np.square(self.points - self.centre).sum(axis=1)))
+        return float(np.sqrt(self._moments[1].trace()))
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return moments(self.points, self.weights)
 
 
 def weigh_cloud(
@@ -41,38 +49,54 @@ def weigh_cloud(
     max_points: int | None,
 ) -> WeightedCloud:
     """Set far strays aside, sample down to `max_points`, and with `balance` even out the density."""
-    cloud = check_cloud(points, name)
-    given = np.ones(len(cloud))
+    cloud, distinct, extent = survey_cloud(points, name)
+    given = None
     if weights is not None:
         given = _check_weights(weights, len(cloud), name)
-        cloud, given = check_cloud(cloud[given > 0], f"{name}, without its zero weights,"), given[given > 0]
+        cloud, distinct, extent = survey_cloud(cloud[given > 0], f"{name}, without its zero weights,")
+        given = given[given > 0]
 
     notes = []
-    kept = first_of_each(cloud) if balance else np.arange(len(cloud))
+    kept = distinct if balance else np.arange(len(cloud))
     if repeats := len(cloud) - len(kept):
         notes.append(f"{name} has {repeats:,} exact repeats of other points. Each place counts once.")
     if max_points is not None and len(kept) > max_points:
         notes.append(f"{name} is large, so the solvers use a random {max_points:,} of its points.")
-        kept = rng.choice(kept, max_points, replace=False)
+        kept = np.sort(rng.choice(kept, max_points, replace=False))
     # A far point adds nothing to the overlap, but its lever arm would swamp the Jacobian.
-    extent = Extent.of(cloud[kept])
-    near = extent.holds(cloud[kept])
-    if strays := int((~near).sum()):
+    near = extent.holds(cloud).take(kept)
+    if strays := len(kept) - np.count_nonzero(near):
         notes.append(
             f"{name} has {strays:,} of {len(kept):,} points far from the rest. The solvers skip them."
         )
-    cloud, given = cloud[kept[near]], given[kept[near]]
+        kept = kept[near]
+    cloud, given = rows(cloud, kept), np.ones(len(kept)) if given is None else rows(given, kept)
 
-    radii = neighbourhood_radii(cloud if balance else cloud[first_of_each(cloud)])
+    places = cloud if balance else rows(cloud, first_of_each(cloud))
+    radii = estimated_radii(places, extent) if len(places) > _ESTIMATE_ABOVE else neighbourhood_radii(places)
     areas = area_weights(radii, extent.radius)
     if balance:
         given = given * areas
-    return WeightedCloud(cloud, given / given.sum(), float(np.average(radii, weights=areas)), tuple(notes))
+    spacing = float((radii * areas).sum() / areas.sum())
+    return WeightedCloud(cloud, given / given.sum(), spacing, tuple(notes))
 
 
 def neighbourhood_radii(points: np.ndarray) -> np.ndarray:
     """Each point's distance to its 12th neighbour, shape (N,)."""
     return KDTree(points).query(points, k=[min(_NEIGHBOURS + 1, len(points))])[0][:, 0]
+
+
+def estimated_radii(points: np.ndarray, extent: Extent) -> np.ndarray:
+    """`neighbourhood_radii` in linear time, from the surface density σ around each point: π r² σ = 12.
+
+    Counts in large voxels give a first σ, which sets the reach h of the second: σ = 3 · crowding / π h².
+    """
+    size = extent.radius / 10
+    labels, _ = voxel_labels(points, size, extent.centre)
+    counts = np.bincount(labels).take(labels[:: len(labels) // 1000 + 1])
+    crowded = size * np.sqrt(_NEIGHBOURS / (np.pi * _quantile(counts, 0.75)))
+    reach = max(2 * crowded, _SMALLEST_KNEE * extent.radius)
+    return reach * np.sqrt(_NEIGHBOURS / 3 / np.maximum(crowding(points, reach, extent.centre), 0.1))
 
 
 def area_weights(radii: np.ndarray, cloud_radius: float) -> np.ndarray:
@@ -83,19 +107,14 @@ def area_weights(radii: np.ndarray, cloud_radius: float) -> np.ndarray:
         u = (r/c)² / (1 + (r/c)⁶),    c = max(1.7 · lower quartile of r, cloud radius / 28).
     The quartile lies on the surface until three points in four are outliers.
     """
-    ratio = radii / max(1.7 * float(np.quantile(radii, 0.25)), cloud_radius / 28)
-    return ratio**2 / (1 + ratio**6)
+    square = np.square(radii / max(1.7 * _quantile(radii, 0.25), _SMALLEST_KNEE * cloud_radius))
+    return square / (1 + square * square * square)
 
 
-def voxel_summary(points: np.ndarray, weights: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """One point per occupied cube of side `size`: its centre of mass, carrying its total weight.
-
-    The first-order terms cancel, so an embedding at scale ℓ changes by only O((size / ℓ)²).
-    """
-    voxel = np.unique(row_keys(np.floor(points / size)), return_inverse=True)[1]
-    mass = np.bincount(voxel, weights)
-    moments = np.column_stack([np.bincount(voxel, weights * column) for column in points.T])
-    return moments / mass[:, None], mass
+def _quantile(values: np.ndarray, share: float) -> float:
+    """From at most 4,000 of the values."""
+    sample = np.sort(values[:: (len(values) - 1) // _ESTIMATE_ABOVE + 1])
+    return float(sample[int(share * len(sample))])
 
 
 def _check_weights(weights: ArrayLike, count: int, name: str) -> np.ndarray:

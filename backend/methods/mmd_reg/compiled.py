@@ -1,0 +1,68 @@
+"""Compile loops once, and run them side by side.
+
+numba's own `parallel=True` is not used: its fallback threading layer aborts the process when two callers
+enter it at once. The loops here release the GIL and share no state, and an ordinary thread pool drives them.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+from backend.cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8
+# Reordered sums let a loop vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+def compiled(function: Function) -> Function:
+    """`numba.njit`, cached where numba prefers, else in Livepaper's cache folder, else not at all."""
+    usual = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    for folder in (usual, str(cache_folder() / "numba")):
+        numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
+        try:
+            with suppress(RuntimeError):  # no folder that it tried can be written
+                return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        finally:
+            numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def thread_count() -> int:
+    """`OMP_NUM_THREADS` if it is set, else the usable cores up to 8."""
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    if chosen.isdecimal() and int(chosen):
+        return int(chosen)
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _cores(), _MOST_THREADS)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map`, on this thread and the pool's. What no helper has begun runs here, so calls may nest."""
+    helpers = thread_count() - 1
+    if helpers == 0 or len(items) < 2:
+        return [function(item) for item in items]
+    # Helpers work from the back and this thread from the front, until they meet.
+    futures = [_pool(helpers, os.getpid()).submit(function, item) for item in reversed(items[1:])]
+    results = [function(items[0])]
+    for item, future in zip(items[1:], reversed(futures), strict=True):
+        results.append(function(item) if future.cancel() else future.result())
+    return results
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by the process too, since a forked child inherits a pool without its threads."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="mmd-reg")
+
+
+def _cores() -> int:
+    return os.cpu_count() or 1
