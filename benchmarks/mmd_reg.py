@@ -1,6 +1,7 @@
-"""MMD-Reg beside Open3D on real scans, and its cost on large clouds: `python -m benchmarks.mmd_reg`.
+"""Registration beside Open3D and small_gicp: `python -m benchmarks.mmd_reg`.
 
-The real scans come from the folder in LIVEPAPER_TEST_DATA, and are left out without it.
+Methods take turns on each pair, with `OMP_NUM_THREADS` threads each. The real scans come from the folder in
+LIVEPAPER_TEST_DATA, and are left out without it. It needs `requirements-benchmarks.txt`.
 """
 
 import argparse
@@ -8,111 +9,200 @@ import os
 import sys
 import time
 import tracemalloc
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from backend.data.clouds import read_cloud
 from backend.data.shapes import sample_shape
 from backend.libraries import load_open3d
-from backend.methods.mmd_reg import register
-from backend.methods.mmd_reg.baselines import BASELINES, run_baseline
+from backend.methods.mmd_reg import Options, assess_pose, plan_registration, register, register_auto
+from backend.methods.mmd_reg.auto import search_pose
+from backend.methods.mmd_reg.compiled import thread_count
 from backend.methods.mmd_reg.pairs import Pair, cut_pair
-from backend.methods.mmd_reg.poses import make_pose, rotation_error, translation_error
+from backend.methods.mmd_reg.poses import make_pose, rotation_error
+from backend.methods.mmd_reg.warm_up import warm_up
+from benchmarks import mmd_reg_peers as peers
+from benchmarks.mmd_reg_cases import Case, far_cases, hopeless_clouds, moved, near_cases
 
-HALVED = {"bunny/*.ply": 1.0, "lidar_pair/*.ply": 1.0, "car_pair/car_cloud*.csv": 1.0, "rgbd_pair/*.pcd": 2.0}
-LARGE_SIZES = (20_000, 200_000, 2_000_000)
+Method = Callable[[Pair, int], np.ndarray]  # a pair and a seed give a pose
 
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    pair: Callable[[int], Pair]  # for a seed
-    most_degrees: float
-    most_metres: float | None = None
-
-
-def cases(folder: Path) -> Iterator[Case]:
-    def fixed(source: str, target: str, truth: np.ndarray) -> Callable[[int], Pair]:
-        pair = Pair(read_cloud(folder / source).points, read_cloud(folder / target).points, truth)
-        return lambda _: pair
-
-    def halves(path: Path) -> Callable[[int], Pair]:
-        points = read_cloud(path).points
-        return lambda seed: cut_pair(points, np.random.default_rng([1, seed]), angle=30, shift=3)
-
-    line = next(line for line in (folder / "bunny/bun.conf").read_text().splitlines() if "bun045" in line)
-    numbers = np.array(line.split()[2:], dtype=float)
-    bunny = make_pose(Rotation.from_quat(numbers[3:]).inv().as_rotvec(), numbers[:3])
-    yield Case("bun045 onto bun000", fixed("bunny/bun045.ply", "bunny/bun000.ply", bunny), 1.5, 0.002)
-    lidar = np.loadtxt(folder / "lidar_pair/T_target_source.txt")
-    yield Case("LiDAR pair", fixed("lidar_pair/source.ply", "lidar_pair/target.ply", lidar), 0.4, 0.05)
-    for pattern, degrees in HALVED.items():
-        for path in sorted(folder.glob(pattern)):
-            yield Case(f"Halves of {path.parent.name}/{path.stem}", halves(path), degrees)
+PARTS = ("near", "far", "trust", "large")
+LARGE_SIZES = (10_000, 100_000, 1_000_000)
+_TUNING, _REPORTED = 31, 32  # streams of poses
+_TUNING_PAIRS = 4
+_LOCAL_PEERS = {
+    "Open3D ICP": peers.open3d_icp,
+    "Open3D GICP": peers.open3d_gicp,
+    "small_gicp": peers.fast_gicp,
+}
 
 
-def compare(case: Case, seeds: int) -> bool:
-    """Print one row. Returns whether MMD-Reg met the case's target for every seed."""
-    degrees, seconds, metres = defaultdict(list), defaultdict(list), []
-    for seed in range(seeds):
-        pair = case.pair(seed)
-        started = time.perf_counter()
-        result = register(pair.source, pair.target, seed=seed)
-        seconds["mmd_reg"].append(time.perf_counter() - started)
-        degrees["mmd_reg"].append(rotation_error(result.pose, pair.truth))
-        metres.append(translation_error(result.pose, pair.truth))
-        for name in BASELINES:
+def draw(case: Case, stream: int, count: int) -> list[Pair]:
+    return [case.draw(np.random.default_rng([stream, seed])) for seed in range(count)]
+
+
+def race(case: Case, methods: dict[str, Method], pairs: list[Pair]) -> dict[str, np.ndarray]:
+    """For each method and pair: seconds, degrees, metres and success. Shape (pairs, 4)."""
+    results = defaultdict(list)
+    for seed, pair in enumerate(pairs):
+        for name in np.random.default_rng(seed).permutation(list(methods)):
+            time.sleep(0.02)  # the last method's threads may still be spinning
             started = time.perf_counter()
-            pose = run_baseline(name, result.plan)[-1]
-            seconds[name].append(time.perf_counter() - started)
-            degrees[name].append(rotation_error(pose, pair.truth))
-    cells = [f"{np.median(errors):.2f}° ({max(errors):.2f}°)" for errors in degrees.values()]
-    target = f"{case.most_degrees:g}°"
-    if case.most_metres:
-        target += f", {1000 * case.most_metres:g} mm"
-        cells[0] += f", {1000 * np.median(metres):.1f} mm ({1000 * max(metres):.1f} mm)"
-    own, gicp = np.median(seconds["mmd_reg"]), np.median(seconds["gicp"])
-    print(f"| {case.name} | {target} | {' | '.join(cells)} | {own:.1f} s | {own / gicp:.1f} |", flush=True)
-    return max(degrees["mmd_reg"]) < case.most_degrees and max(metres) < (case.most_metres or np.inf)
+            pose = methods[name](pair, seed)
+            results[name].append(
+                [time.perf_counter() - started, *case.errors(pose, pair), case.succeeds(pose, pair)]
+            )
+    return {name: np.array(results[name]) for name in methods}
+
+
+def report(case: Case, methods: dict[str, Method], seeds: int) -> bool:
+    """Print a row for each method. Returns whether the first succeeded in 95% of the trials."""
+    results = race(case, methods, draw(case, _REPORTED, seeds))
+    own = next(iter(results.values()))
+    for name, rows in results.items():
+        seconds, degrees, metres, _ = np.median(rows, axis=0)
+        cells = [
+            f"{1000 * seconds:,.1f} ms ({1000 * rows[:, 0].max():,.0f})",
+            f"{seconds / np.median(own[:, 0]):.1f}",
+            f"{degrees:.2f}°, {1000 * metres:,.1f} mm",
+            f"{rows[:, 3].sum():.0f} of {seeds}",
+        ]
+        print(f"| {case.name} | {name} | {' | '.join(cells)} |", flush=True)
+    return bool(own[:, 3].mean() >= 0.95)
+
+
+def heading(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
+
+
+def local_peers(case: Case) -> dict[str, Method]:
+    """Each peer at the usual voxel, and at its fastest voxel that succeeds as often, on other poses."""
+
+    def method(peer: Callable[..., np.ndarray], voxel: float, reach: float) -> Method:
+        return lambda pair, _: peer(pair.source, pair.target, np.eye(4), voxel, reach)
+
+    methods, tuning = {}, draw(case, _TUNING, _TUNING_PAIRS)
+    for name, peer in _LOCAL_PEERS.items():
+        settings = {f"{v} {r}": (v * case.voxel, r * case.voxel) for v, r in product((1, 2, 3, 4), (2, 4, 8))}
+        trials = race(case, {key: method(peer, *value) for key, value in settings.items()}, tuning)
+        ranked = [
+            settings[key]
+            for key in sorted(trials, key=lambda k: (-trials[k][:, 3].sum(), trials[k][:, 0].sum()))
+        ]
+        usual = next(setting for setting in ranked if setting[0] == case.voxel)
+        if peer is peers.open3d_gicp:
+            methods[f"{name}, every point"] = method(peer, 0, usual[1])
+        for voxel, reach in (usual, ranked[0]):
+            methods[f"{name}, {1000 * voxel:g} mm"] = method(peer, voxel, reach)
+    return methods
+
+
+def global_peers(case: Case) -> dict[str, Method]:
+    def from_centres(pair: Pair, _: int) -> np.ndarray:
+        start = make_pose(shift=pair.target.mean(axis=0) - pair.source.mean(axis=0))
+        return peers.fast_gicp(pair.source, pair.target, start, case.voxel, 4 * case.voxel)
+
+    return {
+        "Open3D RANSAC + GICP": lambda pair, _: peers.open3d_ransac(pair.source, pair.target, case.voxel),
+        "Open3D FGR + GICP": lambda pair, _: peers.open3d_fgr(pair.source, pair.target, case.voxel),
+        "small_gicp": from_centres,
+    }
+
+
+def paper_mode(pair: Pair, seed: int) -> np.ndarray:
+    return register(pair.source, pair.target, seed=seed).pose
+
+
+def auto_mode(pair: Pair, seed: int) -> np.ndarray:
+    return register_auto(pair.source, pair.target, seed=seed).pose
+
+
+def trust(cases: list[Case], seeds: int) -> bool:
+    """Count verdicts on auto mode's poses, and on the paper's solver's from a near start and from any."""
+    counts: Counter[tuple[str, str, bool]] = Counter()
+    for case in cases:
+        for seed, pair in enumerate(draw(case, _REPORTED, seeds)):
+            plan = plan_registration(pair.source, pair.target, seed=seed)
+            search = search_pose(plan)
+            rough = moved(
+                Pair(pair.target, pair.target, np.eye(4)), np.random.default_rng(seed), 20, 0.1
+            ).truth
+            near = register(
+                pair.source, pair.target, Options(first_scale=0.2), start=rough @ pair.truth, seed=seed
+            )
+            for mode, pose in (
+                ("Auto", search.pose),
+                ("Paper", near.pose),
+                ("Paper", paper_mode(pair, seed)),
+            ):
+                kind = "right" if case.succeeds(pose, pair) else "wrong"
+                counts[mode, kind, assess_pose(plan, pose, search).trusted] += 1
+    for seed in range(seeds):
+        for source, target in hopeless_clouds(np.random.default_rng([_REPORTED, seed])).values():
+            result = register(source, target, seed=seed)
+            search = search_pose(result.plan)
+            for mode, pose in (("Auto", search.pose), ("Paper", result.pose)):
+                counts[mode, "hopeless", assess_pose(result.plan, pose, search).trusted] += 1
+
+    kinds = ("right", "wrong", "hopeless")
+    heading("Mode", "Right poses trusted", "Wrong poses trusted", "Unrelated or ambiguous pairs trusted")
+    for mode in ("Paper", "Auto"):
+        cells = [
+            f"{counts[mode, k, True]} of {counts[mode, k, True] + counts[mode, k, False]}" for k in kinds
+        ]
+        print(f"| {mode} | {' | '.join(cells)} |")
+    right, wrong = (
+        [verdict for _, kind, verdict in counts.elements() if (kind == "right") == side]
+        for side in (True, False)
+    )
+    return bool(np.mean(right) >= 0.9 and np.mean(wrong) < 0.02)
 
 
 def large_clouds() -> None:
-    print("| Points in each cloud | Seconds | Peak extra NumPy memory | Rotation error |")
-    print("| --- | --- | --- | --- |")
+    heading("Points in each cloud", "Solver", "Time", "Peak extra array memory", "Rotation error")
     for count in LARGE_SIZES:
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(_REPORTED)
         pair = cut_pair(sample_shape("chair", 2 * count, rng), rng, noise=0.002)
-        started = time.perf_counter()
-        error = rotation_error(register(pair.source, pair.target).pose, pair.truth)
-        seconds = time.perf_counter() - started
-        tracemalloc.start()  # it slows the solver, so memory gets a run of its own
-        register(pair.source, pair.target)
-        megabytes = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        print(f"| {count:,} | {seconds:.1f} | {megabytes:.0f} MB | {error:.2f}° |", flush=True)
+        for name, method in (("Paper", paper_mode), ("Auto", auto_mode)):
+            run, seconds = partial(method, pair, 0), []
+            for _ in range(3):
+                started = time.perf_counter()
+                error = rotation_error(run(), pair.truth)
+                seconds.append(time.perf_counter() - started)
+            tracemalloc.start()  # it slows the solver, so memory gets a run of its own
+            run()
+            megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+            tracemalloc.stop()
+            milliseconds = 1000 * np.median(seconds)
+            print(f"| {count:,} | {name} | {milliseconds:,.0f} ms | {megabytes:.0f} MB | {error:.2f}° |")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--seeds", type=int, default=5)
-    seeds = parser.parse_args().seeds
-    load_open3d()
-    points = np.random.default_rng(0).normal(size=(200, 3))
-    register(points[:100], points[100:])  # warm up
-    met = True
-    if folder := os.environ.get("LIVEPAPER_TEST_DATA"):
-        print(f"Errors over {seeds} seeds: the median, with the worst in brackets.\n")
-        print("| Case | Target | MMD-Reg | ICP | Point-to-plane | GICP | MMD-Reg's time | ÷ GICP's |")
-        print("| --- " * 8 + "|")
-        for case in cases(Path(folder) / "pointclouds"):
-            met &= compare(case, seeds)
-        print()
-    large_clouds()
+    arguments = parser.parse_args()
+    folder = Path(data) / "pointclouds" if (data := os.environ.get("LIVEPAPER_TEST_DATA")) else None
+    load_open3d().utility.set_max_threads(thread_count())
+    warm_up()
+    print(f"Threads: {thread_count()}. Medians, with the longest time in brackets.")
+    met, columns = True, ("Case", "Method", "Time", "÷ ours", "Error", "Successes")
+    if "near" in arguments.parts and folder:
+        heading(*columns)
+        for case in near_cases(folder):
+            met &= report(case, {"MMD-Reg": paper_mode, **local_peers(case)}, arguments.seeds)
+    if "far" in arguments.parts:
+        heading(*columns)
+        for case in far_cases(folder):
+            met &= report(case, {"Auto": auto_mode, **global_peers(case)}, arguments.seeds)
+    if "trust" in arguments.parts:
+        met &= trust(far_cases(folder), arguments.seeds)
+    if "large" in arguments.parts:
+        large_clouds()
     return 0 if met else 1
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from apps.tabs.mmd_reg import align_views
+from apps.tabs.mmd_reg import align_views, auto_views
 from apps.tabs.mmd_reg.arms import ARMS
 from apps.tabs.mmd_reg.landscape import AlignedPair, scales_figure
 from apps.tabs.mmd_reg.problem import Problem, load_problem
@@ -18,10 +18,12 @@ from apps.workbench import Chunk, Context, Events, Progress, Report
 from backend.data.clouds import ply_bytes
 from backend.errors import MissingDependencyError
 from backend.libraries import load_open3d
-from backend.methods.mmd_reg import Iterate, Options, Plan, Registration, plan_registration, register, solve
+from backend.methods.mmd_reg import Iterate, Options, Plan, Registration, plan_registration, solve
+from backend.methods.mmd_reg.auto import assess_pose, search_pose
 from backend.methods.mmd_reg.baselines import BASELINES, run_baseline
 from backend.methods.mmd_reg.diagnostics import measure_fit
 from backend.methods.mmd_reg.poses import apply_pose, rotation_error, translation_error
+from backend.methods.mmd_reg.warm_up import warm_up
 
 _CHUNK_SECONDS = 0.2
 
@@ -35,8 +37,8 @@ class Outcome:
 def align(settings: AlignSettings, context: Context) -> Events:
     yield Progress(0.02, "Loading the clouds")
     problem = load_problem(settings)
-    yield Progress(0.1, "Choosing the length scales")
-    _warm_up()
+    yield Progress(0.1, "Loading the solver. On a machine's first run, it takes a few seconds to compile")
+    warm_up()
     started = time.perf_counter()
     plan = _plan(problem, settings)
     planning_seconds = time.perf_counter() - started
@@ -44,8 +46,21 @@ def align(settings: AlignSettings, context: Context) -> Events:
     viewer = Viewer(plan, problem.truth)
     widget = viewer.widget()
     yield Report(views=[widget])
+    outcomes, search = {}, None
+    if settings.mode == "auto":
+        yield Progress(0.12, "Searching from many starts")
+        started = time.perf_counter()
+        search = search_pose(plan)
+        outcomes["auto"] = Outcome(search.pose, planning_seconds + time.perf_counter() - started)
+        yield viewer.chunk("auto", auto_views.timeline(plan, search))
     result, solving_seconds = yield from _stream_solver(plan, viewer)
-    outcomes = {"mmd_reg": Outcome(result.pose, planning_seconds + solving_seconds)}
+    outcomes["mmd_reg"] = Outcome(result.pose, planning_seconds + solving_seconds)
+    chosen = outcomes["auto" if search else "mmd_reg"]
+
+    yield Progress(0.6, "Testing whether the pose can be trusted")
+    started = time.perf_counter()
+    trust = assess_pose(plan, chosen.pose, search)
+    trust_seconds = time.perf_counter() - started
     notes = [*problem.notes, *plan.notes]
     if settings.baselines:
         try:
@@ -55,15 +70,19 @@ def align(settings: AlignSettings, context: Context) -> Events:
 
     yield Progress(0.9, "Drawing the loss landscape")
     arms = {arm: _score(plan, outcome, problem.truth) for arm, outcome in outcomes.items()}
-    pair = AlignedPair.of(plan, result.pose, problem.truth)
+    pair = AlignedPair.of(plan, chosen.pose, problem.truth)
     yield Report(
-        summary=align_views.summary(result, arms),
-        stats=align_views.stats(result, arms["mmd_reg"]),
+        summary=align_views.summary(result, arms, chosen.pose, trust),
+        stats=align_views.stats(result, arms, trust, search),
         metrics={
-            "transform": result.pose,
+            "transform": chosen.pose,
+            "trusted": trust.trusted,
+            "trust": {item.id: item.passed for item in trust.evidence},
+            **({"winner": search.winner} if search else {}),
             "source_points": len(problem.source),
             "target_points": len(problem.target),
-            "solve_seconds": outcomes["mmd_reg"].seconds,
+            "solve_seconds": chosen.seconds,
+            "trust_seconds": trust_seconds,
             "iterations": result.iterations,
             "converged": result.converged,
             "scales": [stage.scale for stage in result.stages],
@@ -72,17 +91,19 @@ def align(settings: AlignSettings, context: Context) -> Events:
         },
         views=[
             widget,
+            auto_views.trust_table(trust),
+            *([auto_views.stages_table(search)] if search else []),
             align_views.arms_table(plan, arms),
             align_views.loss_figure(result),
             align_views.error_figure(result, problem.truth),
             scales_figure(pair, settings.law),
-            align_views.transform_table(result.pose),
+            align_views.transform_table(chosen.pose),
         ],
         notes=notes,
-        cover=viewer.cover(result.pose),
+        cover=viewer.cover(chosen.pose),
         files={
-            "transform.txt": _matrix_text(result.pose),
-            "aligned.ply": ply_bytes(apply_pose(result.pose, problem.source)),
+            "transform.txt": _matrix_text(chosen.pose),
+            "aligned.ply": ply_bytes(apply_pose(chosen.pose, problem.source)),
             PAIR_FILE: pair.model_dump_json().encode(),
         },
     )
@@ -98,12 +119,6 @@ def _plan(problem: Problem, settings: AlignSettings) -> Plan:
     )
     start = np.eye(4) if settings.start == "given" else None
     return plan_registration(problem.source, problem.target, options, start=start, seed=settings.seed)
-
-
-def _warm_up() -> None:
-    """Pay torch's first-call costs before the clock starts."""
-    points = np.random.default_rng(0).normal(size=(64, 3))
-    register(points, points[1:], Options(max_iterations=1))
 
 
 def _stream_solver(
@@ -125,7 +140,7 @@ def _stream_solver(
         iterates.append(iterate)
         if (elapsed := time.perf_counter() - resumed) > _CHUNK_SECONDS:
             yield viewer.chunk("mmd_reg", unsent)
-            yield Progress(0.15 + 0.5 * iterate.stage / len(plan.stages), f"MMD-Reg, stage {stage}")
+            yield Progress(0.3 + 0.3 * iterate.stage / len(plan.stages), f"MMD-Reg, stage {stage}")
             unsent, seconds, resumed = [], seconds + elapsed, time.perf_counter()
     seconds += time.perf_counter() - resumed
     yield viewer.chunk("mmd_reg", unsent)

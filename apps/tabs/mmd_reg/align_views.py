@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from apps.tabs.mmd_reg.arms import ARMS
+from apps.tabs.mmd_reg.auto_views import trust_stat, winner_stat
 from apps.tabs.mmd_reg.landscape import WRONG_DEGREES
 from apps.workbench import NEUTRAL, Figure, Stat, Table, translucent
 from backend.methods.mmd_reg import Iterate, Plan, Registration
+from backend.methods.mmd_reg.auto import Search, Trust
 from backend.methods.mmd_reg.diagnostics import match_distance, measure_fit
 from backend.methods.mmd_reg.poses import rotation_error
 
 Scores = dict[str, float]
 
-_LOW_OVERLAP, _HIGH_OVERLAP = 0.4, 0.85
 _COLUMNS = {
     "rotation_error": "Rotation error (°)",
     "translation_error": "Shift error",
@@ -23,50 +24,53 @@ _COLUMNS = {
 }
 
 
-def summary(result: Registration, arms: dict[str, Scores]) -> str:
-    own = arms["mmd_reg"]
-    peers = {ARMS.labels[arm]: scores for arm, scores in arms.items() if arm != "mmd_reg"}
+def summary(result: Registration, arms: dict[str, Scores], pose: np.ndarray, trust: Trust) -> str:
+    """For the first of `arms`, which found `pose`."""
+    (arm, own), *others = arms.items()
+    name = "Auto mode" if arm == "auto" else "MMD-Reg"
     if "rotation_error" in own:
         error = own["rotation_error"]
         text = (
-            f"MMD-Reg failed: it stopped {error:.0f}° from the true pose."
+            f"{name} failed: it stopped {error:.0f}° from the true pose."
             if error > WRONG_DEGREES
-            else f"MMD-Reg came within {error:.2f}° of the true pose, without pairing any points."
+            else f"{name} came within {error:.2f}° of the true pose"
+            + ("." if arm == "auto" else ", without pairing any points.")
         )
-        if error > WRONG_DEGREES and own["overlap"] > _HIGH_OVERLAP:
-            text += " Yet the clouds fit, so the shape may look the same both ways."
-        if peers:
-            best = min(peers, key=lambda name: peers[name]["rotation_error"])
-            text += f" The best baseline, {best}, ended {peers[best]['rotation_error']:.2f}° away."
+        if others:
+            best, scores = min(others, key=lambda other: other[1]["rotation_error"])
+            text += (
+                f" The best of the others, {ARMS.labels[best]}, ended {scores['rotation_error']:.2f}° away."
+            )
     else:
         before = measure_fit(result.plan, np.eye(4)).overlap
         text = (
-            f"MMD-Reg turned the source by {rotation_error(result.pose, np.eye(4)):.1f}°. "
+            f"{name} turned the source by {rotation_error(pose, np.eye(4)):.1f}°. "
             f"Now {own['overlap']:.0%} of its points lie on the target, against {before:.0%} as given."
         )
-        if own["overlap"] < _LOW_OVERLAP:
-            text += (
-                " That is few: the pose may be wrong, or the clouds may share little. Look before using it."
-            )
-        if result.plan.unit_warning:
-            text = f"Do not trust this pose yet. {result.plan.unit_warning} {text}"
-    return text if result.converged else f"{text} MMD-Reg's last stage ran out of iterations."
+    if arm != "auto" and not result.converged:
+        text += " Its last stage ran out of iterations."
+    if trust.trusted:
+        return f"{text} The pose can be trusted. {trust.reason}"
+    advice = " Try auto mode." if arm != "auto" and trust.search_does_better else ""
+    return f"{text} Do not trust this pose. {result.plan.unit_warning or trust.reason}{advice}"
 
 
-def stats(result: Registration, own: Scores) -> list[Stat]:
-    stages = len(result.stages)
+def stats(result: Registration, arms: dict[str, Scores], trust: Trust, search: Search | None) -> list[Stat]:
+    own, stages = next(iter(arms.values())), len(result.stages)
     errors = []
     if "rotation_error" in own:
         errors = [
             Stat(label="Rotation error", value=f"{own['rotation_error']:.2f}°", detail="from the truth")
         ]
+    iterations = Stat(
+        label="Iterations", value=str(result.iterations), detail=f"in {stages} stage{'s' * (stages > 1)}"
+    )
     return [
         *errors,
+        trust_stat(trust),
         Stat(label="Overlap", value=f"{own['overlap']:.0%}", detail="of the source is on the target"),
-        Stat(
-            label="Iterations", value=str(result.iterations), detail=f"in {stages} stage{'s' * (stages > 1)}"
-        ),
-        Stat(label="Time", value=f"{own['seconds']:.2f} s", detail="from arrays to the pose"),
+        winner_stat(search) if search else iterations,
+        Stat(label="Time", value=f"{1000 * own['seconds']:,.0f} ms", detail="from arrays to the pose"),
     ]
 
 
@@ -108,7 +112,7 @@ def loss_figure(result: Registration) -> Figure:
         )
     return Figure(
         id="loss",
-        title="The loss",
+        title="MMD-Reg's loss",
         caption="Each band is a stage with a smaller ℓ and fresh frequencies, so the loss jumps between "
         "bands. Within one, it never rises.",
         figure={"data": lines, "layout": _layout(result, "F = ½‖r‖²", tickformat=".0e", dtick="D2")},
@@ -116,13 +120,13 @@ def loss_figure(result: Registration) -> Figure:
 
 
 def error_figure(result: Registration, truth: np.ndarray | None) -> Figure:
-    goal, name = (result.pose, "the final pose") if truth is None else (truth, "the truth")
+    goal, name = (result.pose, "its final pose") if truth is None else (truth, "the truth")
     points = [(at, rotation_error(iterate.pose, goal)) for at, iterate in _numbered(result)]
     points = [(at, error) for at, error in points if error > 1e-9]  # zero has no place on a log axis
     line = _line([at for at, _ in points], [error for _, error in points])
     return Figure(
         id="error",
-        title=f"The angle to {name}",
+        title=f"MMD-Reg's angle to {name}",
         caption="When all goes well, the first stage does most of the turning and the others refine it.",
         figure={
             "data": [{**line, "hovertemplate": "%{y:.3g}°<extra></extra>"}],

@@ -8,4 +8,5 @@ ARMS = Arms(
     icp_plane="Point-to-plane ICP",
     gicp="GICP",
     mmd_equal="MMD-Reg, equal weights",
+    auto="Auto (ours)",
 )

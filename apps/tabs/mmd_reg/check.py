@@ -16,9 +16,10 @@ from backend.data.shapes import sample_shape
 from backend.errors import MissingDependencyError
 from backend.libraries import load_open3d
 from backend.methods.mmd_reg.pairs import Pair, cut_pair
-from backend.methods.mmd_reg.trials import exact_cost, rotation_errors, solve_cost
+from backend.methods.mmd_reg.trials import default_cost, exact_cost, icp_cost, rotation_errors, solve_cost
+from backend.methods.mmd_reg.warm_up import warm_up
 
-_COST_SHARE = 0.2  # of the progress bar
+_COST_SHARE = 0.4  # of the progress bar
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,13 @@ def check(settings: ClaimSettings, context: Context) -> Events:
     pairs = _Pairs(settings, cloud)
     pairs.cut(0, settings.points)  # refuses a cloud that is too small, before the long part
 
-    costs = yield from _measure_costs(pairs, size, context)
-    errors: Errors = {}
     try:
         load_open3d()
     except MissingDependencyError as error:
         notes.append(f"Accuracy was not checked. {error}")
-    else:
-        errors = yield from _measure_errors(pairs, size, context, costs)
+        size = replace(size, icp_trials=0, accuracy_trials=0)
+    costs = yield from _measure_costs(pairs, size, context)
+    errors = yield from _measure_errors(pairs, size, context, costs)
     yield check_report(costs, errors, notes, rows=None if cloud is None else len(cloud))
 
 
@@ -65,23 +65,29 @@ def _measure_costs(pairs: _Pairs, size: protocol.Size, context: Context) -> Gene
     def pair(trial: int, count: int) -> Pair:
         return pairs.cut(trial, count, repeat_points=True, noise=protocol.COST_NOISE)
 
-    def time_solver(trial: int, count: int) -> tuple[float, int]:
-        return solve_cost(
-            pair(trial, count), scale=protocol.COST_SCALE, features=protocol.COST_FEATURES, seed=trial
-        )
+    def time_solver(trial: int, count: int) -> tuple[float, int, float]:
+        clouds = pair(trial, count)
+        whole = solve_cost(clouds, scale=protocol.COST_SCALE, features=protocol.COST_FEATURES, seed=trial)
+        return *whole, default_cost(clouds, seed=trial)
 
     def time_exact(trial: int, count: int) -> float:
         return exact_cost(pair(trial, count), scale=protocol.COST_SCALE)
 
-    time_solver(0, 1_000), time_exact(0, 1_000)  # warm up
-    solver = np.empty((size.cost_trials, len(size.solver_points), 2))
+    def time_icp(trial: int, count: int) -> float:
+        return icp_cost(pair(trial, count))
+
+    warm_up()
+    time_exact(0, 1_000)
+    solver = np.empty((size.cost_trials, len(size.solver_points), 3))
     exact = np.empty((size.cost_trials, len(size.exact_points)))
+    icp = np.empty((size.icp_trials, len(size.solver_points)))
     for trial in range(size.cost_trials):
         for name, table, counts, measure in (
             ("MMD-Reg", solver, size.solver_points, time_solver),
             ("exact MMD", exact, size.exact_points, time_exact),
+            ("ICP", icp, size.solver_points, time_icp),
         ):
-            for column, count in enumerate(counts):
+            for column, count in enumerate(counts if trial < len(table) else ()):
                 done = _COST_SHARE * trial / size.cost_trials
                 yield Progress(
                     done, f"Trial {trial + 1} of {size.cost_trials}: timing {name} on {count:,} points"
@@ -89,8 +95,10 @@ def _measure_costs(pairs: _Pairs, size: protocol.Size, context: Context) -> Gene
                 table[trial, column] = context.remember(
                     f"{name} {trial} {count}", partial(measure, trial, count)
                 )
+    seconds, iterations, by_default = np.moveaxis(solver, -1, 0)
+    others = {"default": by_default, "icp": icp} if len(icp) else {"default": by_default}
     return Costs(
-        np.array(size.solver_points), solver[..., 0], solver[..., 1], np.array(size.exact_points), exact
+        np.array(size.solver_points), seconds, iterations, np.array(size.exact_points), exact, others
     )
 
 

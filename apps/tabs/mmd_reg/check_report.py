@@ -1,6 +1,6 @@
 """From the check's measurements to its verdicts, figures and table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,10 @@ from backend.methods.mmd_reg.trials import log_log_slope
 Errors = dict[str, dict[str, np.ndarray]]
 """Rotation errors in degrees, by stress and arm, with shape (trials, levels)."""
 
+_OTHER_COSTS = {
+    "default": ("MMD-Reg on summaries (our default)", ARMS.colors["mmd_reg"]),
+    "icp": ("ICP", ARMS.colors["icp"]),
+}
 _AXIS_TITLES = {"noise": "Noise, as a share of the radius", "outliers": "Share of outliers"}
 
 
@@ -25,6 +29,7 @@ class Costs:
     iterations: np.ndarray  # (trials, sizes)
     exact_points: np.ndarray  # (exact sizes,)
     exact_seconds: np.ndarray  # (trials, exact sizes)
+    others: dict[str, np.ndarray] = field(default_factory=dict)  # seconds, (trials, sizes), by `_OTHER_COSTS`
 
 
 def check_report(costs: Costs, errors: Errors, notes: list[str], rows: int | None = None) -> Report:
@@ -101,11 +106,25 @@ def _median_line(x: Any, values: np.ndarray, name: str, color: str) -> dict[str,
 
 def _cost_figure(costs: Costs) -> Figure:
     iterations = np.median(costs.iterations)
+    exact = _median_line(costs.exact_points, costs.exact_seconds, "Exact MMD, a single value", NEUTRAL)
+    ends = np.array([costs.exact_points[-1], costs.solver_points[-1]])
     lines = [
         _median_line(
-            costs.solver_points, costs.solver_seconds, "MMD-Reg, a whole solve", ARMS.colors["mmd_reg"]
+            costs.solver_points, costs.solver_seconds, "MMD-Reg on every point", ARMS.colors["mmd_equal"]
         ),
-        _median_line(costs.exact_points, costs.exact_seconds, "Exact MMD, a single value", NEUTRAL),
+        *(
+            _median_line(costs.solver_points, seconds, *_OTHER_COSTS[key])
+            for key, seconds in costs.others.items()
+        ),
+        exact,
+        {
+            "x": ends,
+            "y": exact["y"][-1] * (ends / ends[0]) ** 2,
+            "name": "Extrapolated",
+            "mode": "lines",
+            "line": {"color": NEUTRAL, "dash": "dot"},
+            "showlegend": False,
+        },
     ]
     layout = {
         "xaxis": {
@@ -119,8 +138,11 @@ def _cost_figure(costs: Costs) -> Figure:
     return Figure(
         id="cost",
         title="Time against size",
-        caption=f"Medians of {len(costs.solver_seconds)} trials on one thread. The solver uses every "
-        f"point and {protocol.COST_FEATURES} frequencies, and takes about {iterations:.0f} iterations.",
+        caption=f"Whole solves, as medians of {len(costs.solver_seconds)} trials; ICP has one. The claim is "
+        f"judged on every point, with {protocol.COST_FEATURES} frequencies and about {iterations:.0f} "
+        "iterations. ICP matches a sample of the source. The dotted line is not measured: it extends exact "
+        "MMD as the square of the points.",
+        height=420,
         figure={"data": lines, "layout": layout},
         wide=True,
     )

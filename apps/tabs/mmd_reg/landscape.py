@@ -11,7 +11,7 @@ from apps.workbench import NEUTRAL, Context, Events, Figure, Report, Stat
 from backend.errors import InputError
 from backend.methods.mmd_reg import Plan, draw_frequencies
 from backend.methods.mmd_reg.diagnostics import estimated_slice, exact_slice
-from backend.methods.mmd_reg.features import Law
+from backend.methods.mmd_reg.frequencies import Law
 from backend.methods.mmd_reg.poses import apply_pose, rotation_error, rotation_vector
 
 WRONG_DEGREES = 5.0  # a pose further than this from the truth has failed

@@ -1,4 +1,4 @@
-"""What the claim check runs and how it judges. It was fixed before the check's first run."""
+"""What the claim check runs and how it judges. Each change to it is committed before it is run."""
 
 from dataclasses import dataclass
 
@@ -25,8 +25,9 @@ class Size:
     cost_trials: int
     solver_points: tuple[int, ...]
     exact_points: tuple[int, ...]
+    icp_trials: int  # ICP is drawn for scale, and no verdict rests on it
     accuracy_trials: int
 
 
-FULL = Size(10, (4_000, 8_000, 16_000, 32_000, 64_000, 128_000, 256_000), (1_000, 2_000, 4_000, 8_000), 30)
-QUICK = Size(5, (4_000, 8_000, 16_000, 32_000, 64_000), (1_000, 2_000, 4_000), 8)
+FULL = Size(10, (10_000, 32_000, 100_000, 320_000, 1_000_000), (2_500, 5_000, 10_000), 1, 30)
+QUICK = Size(5, (10_000, 32_000, 100_000), (1_000, 2_000, 4_000), 1, 8)

@@ -21,6 +21,12 @@ def _law(*, advanced: bool) -> Any:
 
 
 class AlignSettings(Settings):
+    mode: Literal["paper", "auto"] = setting(
+        "paper",
+        "Mode",
+        "The paper's solver needs a rough start. Auto searches every turn, and copes with low overlap.",
+        labels={"paper": "The paper's solver", "auto": "Auto (ours)"},
+    )
     shape: Literal["chair", "airplane", "blocks", "bottle", "motorcycle"] = setting(
         "chair",
         "Shape",
@@ -58,7 +64,7 @@ class AlignSettings(Settings):
     features: int = setting(
         256,
         "Frequencies",
-        "D, for each stage. The last of several stages gets eight times as many.",
+        "D, for each stage. Fine stages get twice as many, and the last eight times.",
         ge=8,
         le=2048,
         log=True,

@@ -7,6 +7,7 @@ two halves, for watching the iterations. `mmd_layer` is the solver as a differen
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from backend.methods.mmd_reg.auto import assess_pose, register_auto
 from backend.methods.mmd_reg.frequencies import draw_frequencies
 from backend.methods.mmd_reg.registration import (
     Iterate,
@@ -30,11 +31,13 @@ __all__ = [
     "Options",
     "Plan",
     "Registration",
+    "assess_pose",
     "draw_frequencies",
     "exact_mmd2",
     "mmd_layer",
     "plan_registration",
     "register",
+    "register_auto",
     "solve",
 ]
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from backend.methods.mmd_reg.features import Law, embed, kernel_mean
+from backend.methods.mmd_reg.frequencies import Law
+from backend.methods.mmd_reg.kernel import fused_embedding
 from backend.methods.mmd_reg.poses import apply_pose
 from backend.methods.mmd_reg.registration import Plan
 
@@ -41,13 +41,13 @@ def exact_slice(
 
     Each turn costs O(N·M), so give it a few hundred points. Their weights are equal.
     """
-    x, y = _tensor(source), _tensor(target)
-    source_term, target_term = kernel_mean(x, x, scale, law), kernel_mean(y, y, scale, law)
+    x, y = source / scale, target / scale
+    source_term, target_term = _kernel_mean(x, x, law), _kernel_mean(y, y, law)
     values = []
     for turned in _turned(x, turns):
         if law != "gaussian":  # only the Gaussian kernel is the same in every direction
-            source_term = kernel_mean(turned, turned, scale, law)
-        values.append(float(source_term + target_term - 2 * kernel_mean(turned, y, scale, law)))
+            source_term = _kernel_mean(turned, turned, law)
+        values.append(source_term + target_term - 2 * _kernel_mean(turned, y, law))
     return np.array(values)
 
 
@@ -55,17 +55,24 @@ def estimated_slice(
     source: np.ndarray, target: np.ndarray, turns: np.ndarray, frequencies: np.ndarray
 ) -> np.ndarray:
     """‖r‖², the estimate of `exact_slice` from `frequencies` (D, 3) that are already divided by ℓ."""
-    x, y, w = _tensor(source), _tensor(target), _tensor(frequencies)
-    weights, goal = torch.full((len(x),), 1 / len(x)), embed(y, torch.full((len(y),), 1 / len(y)), w)
-    return np.array(
-        [float((embed(turned, weights, w) - goal).square().sum()) for turned in _turned(x, turns)]
-    )
+
+    def embedding(points: np.ndarray) -> np.ndarray:
+        return fused_embedding(points, np.full(len(points), 1 / len(points)), frequencies)
+
+    return np.square([embedding(turned) for turned in _turned(source, turns)] - embedding(target)).sum(axis=1)
 
 
-def _turned(points: torch.Tensor, turns: np.ndarray) -> torch.Tensor:
+def _turned(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Shape (T, N, 3)."""
-    return points @ _tensor(Rotation.from_rotvec(turns).as_matrix()).mT
+    return points @ Rotation.from_rotvec(turns).as_matrix().mT
 
 
-def _tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.tensor(array, dtype=torch.float32)
+def _kernel_mean(first: np.ndarray, second: np.ndarray, law: Law) -> float:
+    """`features.kernel_mean` at ℓ = 1, for small clouds. It spares an alignment the import of torch."""
+    x, y, z = (
+        np.square(np.subtract.outer(a, b, dtype=np.float32)) for a, b in zip(first.T, second.T, strict=True)
+    )
+    values = (
+        np.exp(np.minimum(x + y + z, 120) / -2) if law == "gaussian" else 1 / ((1 + x) * (1 + y) * (1 + z))
+    )
+    return float(values.mean())

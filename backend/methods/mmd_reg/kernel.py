@@ -20,7 +20,7 @@ _THREAD_WORK = 250_000  # points × frequencies; for less, waking a thread costs
 def _series(function: Callable[[np.ndarray], np.ndarray], degree: int) -> tuple[np.float32, ...]:
     """Coefficients in u², lowest first, of an even function of u in [−½, ½]."""
     fit = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), degree, domain=[0, 0.25])
-    return tuple(np.float32(fit.convert(kind=Polynomial).coef))
+    return tuple(map(np.float32, fit.convert(kind=Polynomial).coef))
 
 
 # For u in turns, sin 2πu = u·S(u²) and cos 2πu = C(u²), to within 2e-5. A library's sine does not vectorise.

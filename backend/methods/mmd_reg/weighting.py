@@ -12,6 +12,7 @@ from backend.methods.mmd_reg.clouds import Extent, rows, survey_cloud
 from backend.methods.mmd_reg.grid import crowding, first_of_each, moments, voxel_labels
 
 _NEIGHBOURS = 12
+
 _SMALLEST_KNEE = 1 / 28  # radii
 _ESTIMATE_ABOVE = 4_000  # points; a k-d tree would then cost more than the whole solve
 
@@ -73,12 +74,24 @@ def weigh_cloud(
     cloud, given = rows(cloud, kept), np.ones(len(kept)) if given is None else rows(given, kept)
 
     places = cloud if balance else rows(cloud, first_of_each(cloud))
-    radii = estimated_radii(places, extent) if len(places) > _ESTIMATE_ABOVE else neighbourhood_radii(places)
+    radii = _radii(places, extent)
     areas = area_weights(radii, extent.radius)
     if balance:
         given = given * areas
     spacing = float((radii * areas).sum() / areas.sum())
     return WeightedCloud(cloud, given / given.sum(), spacing, tuple(notes))
+
+
+def without_lone_points(points: np.ndarray) -> np.ndarray:
+    """The distinct points, less those that `area_weights` all but fades out."""
+    points = rows(points, first_of_each(points))
+    extent = Extent.of(points)
+    radii = _radii(points, extent)
+    return points[radii <= _knee(radii, 2 * extent.radius)]
+
+
+def _radii(points: np.ndarray, extent: Extent) -> np.ndarray:
+    return estimated_radii(points, extent) if len(points) > _ESTIMATE_ABOVE else neighbourhood_radii(points)
 
 
 def neighbourhood_radii(points: np.ndarray) -> np.ndarray:
@@ -107,8 +120,12 @@ def area_weights(radii: np.ndarray, cloud_radius: float) -> np.ndarray:
         u = (r/c)² / (1 + (r/c)⁶),    c = max(1.7 · lower quartile of r, cloud radius / 28).
     The quartile lies on the surface until three points in four are outliers.
     """
-    square = np.square(radii / max(1.7 * _quantile(radii, 0.25), _SMALLEST_KNEE * cloud_radius))
+    square = np.square(radii / _knee(radii, cloud_radius))
     return square / (1 + square * square * square)
+
+
+def _knee(radii: np.ndarray, cloud_radius: float) -> float:
+    return max(1.7 * _quantile(radii, 0.25), _SMALLEST_KNEE * cloud_radius)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

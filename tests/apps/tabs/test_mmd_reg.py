@@ -90,7 +90,22 @@ def test_the_folded_settings_reach_the_solver():
 def test_unrelated_clouds_get_a_warning(tmp_path):
     chair, bottle = (sample_shape(name, 3000, np.random.default_rng(0)) for name in ("chair", "bottle"))
     files = {"source": saved(tmp_path / "a.txt", bottle), "target": saved(tmp_path / "b.txt", chair)}
-    assert "may be wrong" in run(**files, features=16, baselines=False).summary
+    result = run(**files, features=16, baselines=False)
+    assert result.metrics["trusted"] is result.metrics["trust"]["contact"] is False
+    assert "may be wrong" in result.summary
+    assert "Try auto mode" not in result.summary
+
+
+def test_auto_mode_rights_the_chair_that_the_papers_solver_leaves_upside_down():
+    result = run(angle=150, points=800, mode="auto", baselines=False)
+    arms, views = result.metrics["arms"], {view.id: view for view in result.views}
+    assert arms["auto"]["rotation_error"] < 2 < 45 < arms["mmd_reg"]["rotation_error"]
+    assert (result.metrics["trusted"], result.metrics["winner"]) == (True, "starts")
+    assert [row[1] for row in views["stages"].rows[:2]] == ["missed", "won"]
+    assert views["viewer"].chunks[0]["arm"] == "auto"
+    pose = np.loadtxt(io.BytesIO(result.files["transform.txt"]))
+    np.testing.assert_array_equal(pose, result.metrics["transform"])
+    assert rotation_error(pose, np.eye(4)) == pytest.approx(150, abs=2)
 
 
 @pytest.mark.parametrize("experiment", ["align", "check"])
@@ -110,8 +125,8 @@ def test_a_degenerate_file_is_refused_by_name(tmp_path, experiment, points, caus
 
 def test_without_open3d_mmd_reg_still_runs_and_the_notes_say_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
-    result = run(points=300)
-    assert list(result.metrics["arms"]) == ["mmd_reg"]
+    result = run(points=300, mode="auto")
+    assert list(result.metrics["arms"]) == ["auto", "mmd_reg"]
     assert "apt-get install" in result.notes[-1]
 
 
@@ -152,4 +167,7 @@ def test_the_stored_runs_show_what_their_labels_promise():
     assert errors("scan")["mmd_reg"] < 1
     assert errors("clutter")["mmd_reg"] < 2 < 10 < errors("clutter")["icp"]
     assert errors("upside-down")["mmd_reg"] > 45
+    trusted = [stored(name).metrics["trusted"] for name in ("align", "scan", "clutter", "upside-down")]
+    assert trusted == [True, True, True, False]
+    assert "Try auto mode" in stored("upside-down").summary
     assert stored("gradient").metrics["gap"] < 1e-3

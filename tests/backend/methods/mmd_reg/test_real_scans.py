@@ -2,25 +2,38 @@
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from backend.data.clouds import read_cloud
-from backend.methods.mmd_reg import register
+from backend.methods.mmd_reg import register, register_auto
 from backend.methods.mmd_reg.pairs import cut_pair
 from backend.methods.mmd_reg.poses import make_pose, rotation_error, translation_error
+from benchmarks.mmd_reg_cases import moved, real_pairs
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def scans(real_data):
     return real_data / "pointclouds"
 
 
+@pytest.fixture(scope="module")
+def pairs(scans):
+    return real_pairs(scans)
+
+
+@pytest.mark.parametrize(("name", "metres"), [("bun090 onto bun000", 0.002), ("Car pair", 0.15)])
+def test_auto_mode_aligns_from_anywhere(pairs, name, metres):
+    pair = moved(pairs[name], np.random.default_rng(0))
+    found = register_auto(pair.source, pair.target)
+    assert rotation_error(found.pose, pair.truth) < 1
+    assert translation_error(found.pose, pair.truth, at=pair.source.mean(axis=0)) < metres
+    assert found.trust.trusted
+
+
 @pytest.mark.parametrize("unit", [1, 1000], ids=["metres", "millimetres"])
-def test_bun045_lands_on_bun000(scans, unit):
-    line = next(line for line in (scans / "bunny/bun.conf").read_text().splitlines() if "bun045" in line)
-    numbers = np.array(line.split()[2:], dtype=float)
-    truth = make_pose(Rotation.from_quat(numbers[3:]).inv().as_rotvec(), numbers[:3] * unit)
-    source, target = (read_cloud(scans / f"bunny/{name}.ply").points * unit for name in ("bun045", "bun000"))
+def test_bun045_lands_on_bun000(pairs, unit):
+    pair = pairs["bun045 onto bun000"]
+    source, target, truth = pair.source * unit, pair.target * unit, pair.truth.copy()
+    truth[:3, 3] *= unit
     pose = register(source, target, seed=unit).pose
     assert rotation_error(pose, truth) < 1.5
     assert translation_error(pose, truth) < 0.002 * unit

@@ -95,6 +95,15 @@ def test_voxel_summaries_barely_move_the_answer(make_pair):
     assert 0 < rotation_error(reduced, full) < 0.2
 
 
+def test_large_clouds_skip_the_finest_stages_only_if_they_agree(make_pair):
+    pairs = [make_pair(15_000, overlap=overlap) for overlap in (1, 0.85)]
+    whole, cropped = (register(*_clouds(pair)) for pair in pairs)
+    assert len(whole.stages) < len(whole.plan.stages)
+    assert whole.iterations == sum(a.stage == b.stage for a, b in pairwise(whole.iterates))
+    assert rotation_error(whole.pose, pairs[0].truth) < 0.3
+    assert len(cropped.stages) == len(cropped.plan.stages)
+
+
 def test_a_huge_cloud_is_sampled_and_says_so(make_pair):
     plan = plan_registration(make_pair(110_000).source, make_pair().target)
     assert len(plan.source.points) == 100_000
