@@ -1,0 +1,80 @@
+"""The weight file, which holds the supervised, unsupervised and baseline networks."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from backend.errors import InputError
+from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
+
+FORMAT, VERSION = "livepaper-mmd-reg", 1
+SHIPPED = Path(__file__).resolve().parents[4] / "assets" / "weights" / "mmd-reg.safetensors"
+_MOST_BLOCKS = 64
+_REMEDY = "Make one with: livepaper train mmd-reg"
+
+
+def save(networks: Mapping[Form, Network], path: Path, training: Mapping[str, Any]) -> None:
+    """Write matrices in half precision. Vectors and the input whitening stay in float32."""
+    tensors = {
+        f"{form}.{name}": value.to("cpu", torch.float16 if value.ndim > 1 and "." in name else torch.float32)
+        for form, network in networks.items()
+        for name, value in network.state_dict().items()
+    }
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "networks": {form: asdict(network.architecture) for form, network in networks.items()},
+        "training": training,
+    }
+    partial = path.with_name(path.name + ".partial")
+    save_file(
+        {name: t.contiguous() for name, t in tensors.items()}, partial, {"livepaper": json.dumps(header)}
+    )
+    partial.chmod(0o644)
+    partial.replace(path)
+
+
+def load_network(form: Form, path: Path | None = None) -> Network:
+    """One network of a weight file, by default the shipped one. It is frozen, and shared between callers."""
+    path = Path(path or SHIPPED)
+    try:
+        return _read(form, path, path.stat().st_mtime_ns)
+    except InputError:
+        raise
+    except (OSError, SafetensorError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The weight file {path.name} cannot be read ({cause}). {_REMEDY}") from None
+
+
+@lru_cache(maxsize=6)
+def _read(form: Form, path: Path, _modified: int) -> Network:
+    with safe_open(path, "pt") as file:
+        header = json.loads((file.metadata() or {}).get("livepaper", "{}"))
+        if header.get("format") != FORMAT:
+            raise InputError(f"{path.name} holds no Neural MMD-Reg weights. {_REMEDY}")
+        if header["version"] > VERSION:
+            raise InputError(f"{path.name} has format version {header['version']}. Update Livepaper.")
+        if form not in header["networks"]:
+            forms = ", ".join(header["networks"])
+            raise InputError(f"{path.name} has no network called {form!r}. Choose one of: {forms}.")
+        architecture = Architecture(**header["networks"][form])
+        if (
+            architecture.blocks > _MOST_BLOCKS
+            or architecture.heads < 1
+            or architecture.width % architecture.heads
+        ):
+            raise ValueError(f"it describes no usable network: {architecture}")
+        with torch.device("meta"):  # the header alone allocates nothing
+            network = Network(form, architecture)
+        state = {name: file.get_tensor(f"{form}.{name}").float().clone() for name in network.state_dict()}
+    if not all(value.isfinite().all() for value in state.values()):
+        raise ValueError("it has NaN or infinite weights")
+    network.load_state_dict(state, assign=True)
+    return network.eval().requires_grad_(False)
