@@ -29,9 +29,11 @@ def vote(level: Level) -> tuple[np.ndarray, np.ndarray]:
     frames = np.repeat(_frames(source.normals[:_VOTERS]), 2, axis=0)
     frames[1::2, 1:] *= -1
 
+    weights = source.rarity(len(source.points), 0.6 * level.spacing)  # so that walls do not outvote furniture
+
     def poll(voters: np.ndarray) -> np.ndarray:
         seen = _pairs(places[voters], frames[voters], source.points, source.normals, level.spacing)
-        return _tally(*seen, starts, entries, len(target.points))
+        return _tally(*seen, weights, starts, entries, len(target.points))
 
     votes, matches, bearings = np.vstack(
         parallel_map(poll, np.array_split(np.arange(len(places)), thread_count()))
@@ -95,8 +97,8 @@ def _pairs(
 def _index(keys: np.ndarray, bearings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The target's pairs by description: entries[starts[key]:starts[key + 1]] hold place · 256 + bearing.
 
-    A common description, such as “on the same plane”, keeps an even sample of its pairs. So a floor
-    neither outvotes the furniture nor takes all the time.
+    A common description, such as “on the same plane”, keeps an even sample of its pairs. That bounds
+    both its votes and its time.
     """
     counts = np.zeros(3 * _TILTS**2 * _ELEVATIONS * _DISTANCES, np.int64)
     for key in keys.ravel():
@@ -118,19 +120,25 @@ def _index(keys: np.ndarray, bearings: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @compiled
 def _tally(
-    keys: np.ndarray, bearings: np.ndarray, starts: np.ndarray, entries: np.ndarray, places: int
+    keys: np.ndarray,
+    bearings: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
+    places: int,
 ) -> np.ndarray:
-    """For each voter: the most votes, and the target point and bearing that got them. Shape (K, 3)."""
+    """For each voter: the most weighted votes, and their target point and bearing. Shape (K, 3)."""
     winners = np.zeros((len(keys), 3))
     for i in range(len(keys)):
-        votes = np.zeros(places * _BEARINGS, np.int16)
+        votes = np.zeros(places * _BEARINGS, np.float32)
         for j in range(keys.shape[1]):
             key = keys[i, j]
             if key >= 0:
+                weight = np.float32(weights[j])
                 for entry in entries[starts[key] : starts[key + 1]]:
                     offset = (entry - np.int64(bearings[i, j])) & 255
-                    votes[(entry >> 8) * _BEARINGS + offset // (256 // _BEARINGS)] += 1
-        best = 0
+                    votes[(entry >> 8) * _BEARINGS + offset // (256 // _BEARINGS)] += weight
+        best = np.float32(0)
         for place in range(places):
             for bearing in range(_BEARINGS):  # neighbouring bins count together
                 here = votes[place * _BEARINGS + bearing]
