@@ -50,7 +50,7 @@ def summary(result: Registration, arms: dict[str, Scores], pose: np.ndarray, tru
     if arm != "auto" and not result.converged:
         text += " Its last stage ran out of iterations."
     if trust.trusted:
-        return f"{text} The pose can be trusted. {trust.reason}"
+        return f"{text} The pose can be trusted: it passed the {len(trust.evidence)} tests below."
     advice = " Try auto mode." if arm != "auto" and trust.search_does_better else ""
     return f"{text} Do not trust this pose. {result.plan.unit_warning or trust.reason}{advice}"
 

@@ -65,8 +65,8 @@ def search_pose(plan: Plan) -> Search:
     finalists, scores = settle(levels, poses[kept])
     order = np.argsort(-scores)
 
-    agrees = same[kept[order[0]]]
-    agrees[kept[levels.separations(finalists, finalists[order[:1]])[:, 0] < levels.basin]] = True
+    winning = kept[levels.separations(finalists, finalists[order[:1]])[:, 0] < levels.basin]
+    agrees = same[winning].any(axis=0)
     origins, stages = np.repeat(list(groups), [len(group) for group in groups.values()]), []
     for origin in groups:
         own = np.flatnonzero(origins == origin)
