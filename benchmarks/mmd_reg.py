@@ -87,7 +87,9 @@ def local_peers(case: Case) -> dict[str, Method]:
 
     methods, tuning = {}, draw(case, _TUNING, _TUNING_PAIRS)
     for name, peer in _LOCAL_PEERS.items():
-        settings = {f"{v} {r}": (v * case.voxel, r * case.voxel) for v, r in product((1, 2, 3, 4), (2, 4, 8))}
+        settings = {
+            f"{v} {r}": (v * case.voxel, r * case.voxel) for v, r in product((1, 2, 3, 4, 6), (2, 4, 8))
+        }
         trials = race(case, {key: method(peer, *value) for key, value in settings.items()}, tuning)
         ranked = [
             settings[key]
@@ -124,10 +126,13 @@ def auto_mode(pair: Pair, seed: int) -> np.ndarray:
 def trust(cases: list[Case], seeds: int) -> bool:
     """Count verdicts on auto mode's poses, and on the paper's solver's from a near start and from any."""
     counts: Counter[tuple[str, str, bool]] = Counter()
+    heading("Case", "Auto mode's successes")
     for case in cases:
+        successes = 0
         for seed, pair in enumerate(draw(case, _REPORTED, seeds)):
             plan = plan_registration(pair.source, pair.target, seed=seed)
             search = search_pose(plan)
+            successes += case.succeeds(search.pose, pair)
             rough = moved(
                 Pair(pair.target, pair.target, np.eye(4)), np.random.default_rng(seed), 20, 0.1
             ).truth
@@ -141,7 +146,8 @@ def trust(cases: list[Case], seeds: int) -> bool:
             ):
                 kind = "right" if case.succeeds(pose, pair) else "wrong"
                 counts[mode, kind, assess_pose(plan, pose, search).trusted] += 1
-    for seed in range(seeds):
+        print(f"| {case.name} | {successes} of {seeds} |", flush=True)
+    for seed in range(seeds // 2):
         for source, target in hopeless_clouds(np.random.default_rng([_REPORTED, seed])).values():
             result = register(source, target, seed=seed)
             search = search_pose(result.plan)

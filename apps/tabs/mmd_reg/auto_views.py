@@ -38,8 +38,8 @@ def stages_table(search: Search) -> Table:
         id="stages",
         title="Auto mode's search (ours, not the paper's)",
         caption="Each stage guesses. Every guess is settled onto the target, and scored by how much surface "
-        "coincides, less how much clashes. A hit ends at the best pose, and the first stage with one wins. The "
-        "last two columns are for the stage's best guess.",
+        "coincides, less how much clashes. A hit ends at the best pose, and the first stage with one "
+        "wins. The last two columns are for the stage's best guess.",
         columns=["Stage", "Outcome", "Guesses", "Hits", "Score", "Off by (°)"],
         rows=[
             [
