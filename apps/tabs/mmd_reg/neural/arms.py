@@ -12,4 +12,5 @@ ARMS = Arms(
     true_masks="Network + solver, true masks",
     unsupervised="Unsupervised network + solver",
     unsupervised_network="Unsupervised network alone",
+    fixed_scale="Network + solver, tuned ℓ",
 )

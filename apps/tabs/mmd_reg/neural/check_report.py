@@ -99,6 +99,7 @@ def _figure(name: str, levels: tuple[float, ...], solved: dict[str, np.ndarray],
             },
         }
         for index, (arm, wins) in enumerate(solved.items())
+        if arm not in protocol.ABLATIONS
     ]
     layout = {
         "xaxis": {**_AXES[protocol.SWEEPS[name].varies], "tickvals": levels},

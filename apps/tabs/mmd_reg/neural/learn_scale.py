@@ -8,11 +8,10 @@ from apps.tabs.mmd_reg.neural.problem import Cutter
 from apps.tabs.mmd_reg.neural.settings import ScaleSettings
 from apps.workbench import NEUTRAL, PALETTE, Context, Events, Figure, Progress, Report, Stat, View
 from backend.errors import InputError
+from backend.methods.mmd_reg.neural.losses import NEAR
 from backend.methods.mmd_reg.neural.scale_learning import SCALE_RANGE, Lessons, ScaleStep, learn_scale
 
-_NEAR = 30.0  # degrees
-_SWEEP = np.geomspace(*SCALE_RANGE, 11)
-_DRAWS = 2  # of frequencies, the same at every ℓ that is scored
+_SWEEP = np.geomspace(*SCALE_RANGE, 9)
 _SCALE_AXIS = {"title": {"text": "Length scale ℓ (radii)"}, "type": "log", "tickvals": [0.03, 0.1, 0.3, 1, 3]}
 
 
@@ -23,21 +22,22 @@ def learn(settings: ScaleSettings, context: Context) -> Events:
     pairs = [
         cutter.cut(0, rng, overlap=settings.overlap, noise=settings.noise) for _ in range(settings.pairs)
     ]
-    lessons = Lessons.of(pairs, masks=settings.masks).near_starts(_NEAR)
+    lessons = Lessons.of(pairs, masks=settings.masks).near_starts()
     notes, kept = list(cutter.notes), len(lessons.start)
     if kept == 0:
         raise InputError(
-            f"The network's guess is over {_NEAR:.0f}° off on every pair, so no length scale can help. "
+            f"The network's guess is over {NEAR:.0f}° off on every pair, so no length scale can help. "
             "Raise the overlap or the number of pairs, or lower the noise."
         )
     if kept < len(pairs):
         notes.append(
-            f"Left out: {len(pairs) - kept} of {len(pairs)} pairs, whose start is over {_NEAR:.0f}° off."
+            f"Left out: {len(pairs) - kept} of {len(pairs)} pairs, whose start is over {NEAR:.0f}° off."
         )
 
     def score(scale: float) -> float:
-        draws = (np.random.default_rng([settings.seed, 4, draw]) for draw in range(_DRAWS))
-        return float(np.mean([lessons.loss(scale, draw) for draw in draws]))
+        return lessons.loss(
+            scale, np.random.default_rng([settings.seed, 4])
+        )  # the same frequencies at every ℓ
 
     steps: list[ScaleStep] = []
     for step in learn_scale(lessons, settings.first, settings.steps + 1, rng):

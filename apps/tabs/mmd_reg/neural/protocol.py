@@ -27,11 +27,12 @@ class Sweep:
 
 _ANGLES, _QUICK_ANGLES = (0.0, 30.0, 60.0, 90.0, 120.0, 150.0, 180.0), (0.0, 90.0, 180.0)
 _ARMS = ("both", "solver", "network", "baseline", "baseline_solver")
+ABLATIONS = ("fixed_scale", "no_masks", "true_masks")  # in the table only
 
 SWEEPS = {
-    "angle": Sweep("angle", _ANGLES, _QUICK_ANGLES, {"overlap": 0.8}, _ARMS),
+    "angle": Sweep("angle", _ANGLES, _QUICK_ANGLES, {"overlap": 0.8}, (*_ARMS, "fixed_scale")),
     "overlap": Sweep(
-        "overlap", (0.9, 0.8, 0.7, 0.6, 0.5), (0.9, 0.7, 0.5), {"angle": 30.0}, (*_ARMS, "no_masks")
+        "overlap", (0.9, 0.8, 0.7, 0.6, 0.5), (0.9, 0.7, 0.5), {"angle": 30.0}, (*_ARMS, *ABLATIONS)
     ),
     "whole": Sweep(
         "angle", _ANGLES, _QUICK_ANGLES, {"overlap": 1.0}, ("unsupervised", "solver", "unsupervised_network")

@@ -76,4 +76,4 @@ class ScaleSettings(Settings):
         "Your cloud", f"Cut the pairs from this: {_FORMATS}.", suffixes=CLOUD_SUFFIXES
     )
     steps: int = setting(30, "Steps", "Of gradient descent.", ge=1, le=200, advanced=True)
-    pairs: int = setting(10, "Pairs", "Solved at every step.", ge=1, le=64, advanced=True)
+    pairs: int = setting(8, "Pairs", "Solved at every step.", ge=1, le=64, advanced=True)

@@ -22,7 +22,7 @@ from backend.methods.mmd_reg.solver import levenberg_marquardt
 POINTS = 1024  # the most that are used of each cloud
 TOKENS = 128
 FEATURES = 512
-FIXED_SCALE = 0.2  # radii, for the networks that predict none; chosen on the validation families
+FIXED_SCALE = 0.12  # radii, for the networks that predict none; chosen on the validation families
 LEAST_POINTS = 32
 _TOLERANCE = 3e-3  # length scales
 _MOST_ITERATIONS = 100

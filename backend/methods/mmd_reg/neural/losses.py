@@ -10,8 +10,9 @@ from backend.methods.mmd_reg.neural.batches import Clouds, Labels
 from backend.methods.mmd_reg.neural.blocks import other
 from backend.methods.mmd_reg.neural.descriptors import Tokens, squared_distances
 from backend.methods.mmd_reg.neural.network import Prediction
-from backend.methods.mmd_reg.neural.rigid import move, pose_distance
+from backend.methods.mmd_reg.neural.rigid import angle, move, pose_distance
 
+NEAR = 30.0  # degrees
 _MATCH_WIDTH = 0.15  # radii
 
 
@@ -51,6 +52,11 @@ def solved_loss(problems: Problems, start: Tensor, truth: Tensor) -> Tensor:
     """Stage 2: the error of the pose that the layer solves from `start`. Only ℓ should carry a gradient."""
     output = batched_layer(problems, start)
     return _mean_where(output.valid, pose_distance(output.pose, truth))
+
+
+def starts_near(start: Tensor, truth: Tensor) -> Tensor:
+    """Which poses (B, 4, 4) are within `NEAR` degrees of the truth. No ℓ rescues the others."""
+    return angle(start[:, :3, :3].mT @ truth[:, :3, :3]).rad2deg() < NEAR
 
 
 def batch_frequencies(scales: Tensor, count: int, law: Law, rng: np.random.Generator) -> Tensor:

@@ -10,13 +10,13 @@ from torch import Tensor
 
 from backend.methods.mmd_reg.neural.batched_layer import Problems, minimise
 from backend.methods.mmd_reg.neural.inference import predict, prepare
-from backend.methods.mmd_reg.neural.losses import batch_frequencies, solved_loss
+from backend.methods.mmd_reg.neural.losses import batch_frequencies, solved_loss, starts_near
 from backend.methods.mmd_reg.neural.masks import solver_weights
-from backend.methods.mmd_reg.neural.rigid import angle, pose_distance
+from backend.methods.mmd_reg.neural.rigid import pose_distance
 from backend.methods.mmd_reg.pairs import Pair
 
 SCALE_RANGE = (0.03, 3.0)  # radii
-_POINTS, _FEATURES = 256, 192
+_POINTS, _FEATURES = 256, 768
 _RATE = 0.15  # of log ℓ, for each step
 
 
@@ -47,9 +47,8 @@ class Lessons:
         u, v = (solver_weights(overlap) if masks else torch.ones_like(overlap) for overlap in (u, v))
         return cls(x, y, u, v, start, truth)
 
-    def near_starts(self, degrees: float) -> "Lessons":
-        """The pairs that start within `degrees` of the truth. No ℓ rescues the others."""
-        near = angle(self.start[:, :3, :3].mT @ self.truth[:, :3, :3]).rad2deg() < degrees
+    def near_starts(self) -> "Lessons":
+        near = starts_near(self.start, self.truth)
         return Lessons(*(part[near] for part in vars(self).values()))
 
     def problems(self, scale: Tensor, rng: np.random.Generator) -> Problems:

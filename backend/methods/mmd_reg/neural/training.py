@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from backend.methods.mmd_reg.neural.descriptors import Tokens, describe
 from backend.methods.mmd_reg.neural.losses import (
     batch_frequencies,
     solved_loss,
+    starts_near,
     supervised_loss,
     unsupervised_loss,
 )
@@ -26,6 +26,8 @@ from backend.methods.mmd_reg.neural.masks import point_overlap, solver_weights
 from backend.methods.mmd_reg.neural.muon import Muon
 from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
 from backend.models.hardware import best_device
+
+_LARGEST_PULL = 0.5  # |d loss / dℓ| of one pair
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Recipe:
         Phase("supervised", 4000),
         Phase("baseline", 4000),
         Phase("unsupervised", 1200, rate=2e-3, least_kept=1.0, features=64),
-        Phase("supervised", 120, rate=1e-2, batch=8, tokens=128, features=512, scale_only=True),
+        # The slope along ℓ is mostly noise below ℓ ≈ 0.25 with 512 frequencies, so this phase needs many.
+        Phase("supervised", 90, rate=1.5e-2, batch=4, tokens=128, features=4096, scale_only=True),
     )
     architecture: Architecture = Architecture()  # noqa: RUF009
     shapes: int = 5600
@@ -90,11 +93,14 @@ class _Trainer:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.networks: dict[Form, Network] = {}
+        self._pools: dict[int, Tensor] = {}
 
-    @cached_property
-    def pool(self) -> Tensor:
-        rng = np.random.default_rng([self.recipe.seed, 0])
-        return shape_pool("training", self.recipe.shapes, 2048, rng).to(best_device())
+    def _draw(self, phase: Phase, size: int, rng: np.random.Generator) -> tuple[Clouds, Labels]:
+        if phase.points not in self._pools:
+            shapes = np.random.default_rng([self.recipe.seed, 0])
+            pool = shape_pool("training", self.recipe.shapes, 4 * phase.points, shapes)
+            self._pools = {phase.points: pool.to(best_device())}
+        return draw_batch(self._pools[phase.points], size, phase.points, rng, least_kept=phase.least_kept)
 
     def fit(self, phase: Phase, checkpoint: Path, checkpoint_seconds: float) -> Iterator[tuple[int, float]]:
         """Yield (finished steps, recent mean loss). A batch depends on its step alone, so resuming agrees."""
@@ -109,9 +115,7 @@ class _Trainer:
         saved, losses = time.monotonic(), []
         for step in range(first, phase.steps):
             rng = np.random.default_rng([self.recipe.seed, 1 + phase.scale_only, step])
-            clouds, labels = draw_batch(
-                self.pool, phase.batch, phase.points, rng, least_kept=phase.least_kept
-            )
+            clouds, labels = self._draw(phase, phase.batch, rng)
             if phase.form == "unsupervised":
                 loss = _without_labels(network, clouds, phase, step / phase.steps, rng)
             elif phase.scale_only:
@@ -137,9 +141,9 @@ class _Trainer:
         if phase.form not in self.networks:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(self.recipe.seed)
-                network = Network(phase.form, self.recipe.architecture).to(self.pool.device)
+                network = Network(phase.form, self.recipe.architecture).to(best_device())
             rng = np.random.default_rng([self.recipe.seed, 3])
-            clouds, _ = draw_batch(self.pool, 4 * phase.batch, phase.points, rng, least_kept=phase.least_kept)
+            clouds, _ = self._draw(phase, 4 * phase.batch, rng)
             network.calibrate(_tokens(clouds, phase).invariants)
             self.networks[phase.form] = network
         return self.networks[phase.form]
@@ -160,12 +164,21 @@ def _without_labels(
 def _through_layer(
     network: Network, clouds: Clouds, labels: Labels, phase: Phase, rng: np.random.Generator
 ) -> Tensor:
+    """Ours: pairs that start far off are left out, and no pair pulls on ℓ by more than a bound.
+
+    Without both, the few pairs in a wrong or flat minimum drown the gradient of all the rest.
+    """
     tokens = _tokens(clouds, phase)
     prediction = network(tokens)
+    bound = _LARGEST_PULL / phase.batch
+    prediction.scale.register_hook(lambda slope: slope.clamp(-bound, bound))
+    near = starts_near(prediction.pose, labels.pose)
+    if not near.any():
+        return 0 * prediction.scale.sum()
     overlap = point_overlap(torch.cat([clouds.source, clouds.target]), tokens.points, prediction.overlap)
     frequencies = batch_frequencies(prediction.scale, phase.features, "laplace", rng)
     problems = Problems.of(clouds.source, clouds.target, frequencies, *solver_weights(overlap).chunk(2))
-    return solved_loss(problems, prediction.pose, labels.pose)
+    return solved_loss(problems.select(near), prediction.pose[near], labels.pose[near])
 
 
 def _optimizers(network: Network, phase: Phase) -> list[torch.optim.Optimizer]:

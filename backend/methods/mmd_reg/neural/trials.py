@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from backend.methods.mmd_reg.neural.inference import Guess, Prepared, predict, refine
+from backend.methods.mmd_reg.neural.inference import FIXED_SCALE, Guess, Prepared, predict, refine
 from backend.methods.mmd_reg.neural.network import Form
 from backend.methods.mmd_reg.pairs import Pair
 from backend.methods.mmd_reg.poses import apply_pose, rotation_error, translation_error
@@ -26,6 +26,7 @@ _LEARNED: dict[str, tuple[Form, bool]] = {
     "unsupervised_network": ("unsupervised", False),
     "no_masks": ("supervised", True),
     "true_masks": ("supervised", True),
+    "fixed_scale": ("supervised", True),
 }
 _NEIGHBOURS = 4
 
@@ -54,6 +55,8 @@ def run_arms(
             return tuple(iterate.pose for iterate in register(*clouds, SOLVER, seed=seed).iterates)
         form, solves = _LEARNED[arm]
         start = guess(form)
+        if arm == "fixed_scale":
+            start = replace(start, scale=FIXED_SCALE * prepared.frame.radius)
         if arm in ("no_masks", "true_masks"):
             masks = true_overlap(prepared, pair.truth)
             source, target = masks if arm == "true_masks" else map(np.ones_like, masks)
