@@ -32,7 +32,7 @@ Method = Callable[[Pair, int], np.ndarray]  # a pair and a seed give a pose
 
 PARTS = ("near", "far", "trust", "large")
 LARGE_SIZES = (10_000, 100_000, 1_000_000)
-_TUNING, _REPORTED = 31, 32  # streams of poses
+_TUNING, _REPORTED = 31, 33  # streams of poses
 _TUNING_PAIRS = 4
 _LOCAL_PEERS = {
     "Open3D ICP": peers.open3d_icp,

@@ -44,6 +44,12 @@ def stiffness(level: Level, pose: np.ndarray, width: float, count: int) -> float
     return float(np.sqrt(np.linalg.eigvalsh((product + product.T) / 2)[0].clip(0)))
 
 
+def loosest_shift(level: Level, pose: np.ndarray, width: float, count: int) -> np.ndarray:
+    """The direction, shape (3,), along which the shared surfaces most nearly slide."""
+    _, _, normals, _, weights = (array[0] for array in _match(level, pose[None], width, count))
+    return np.linalg.eigh((normals.T * weights) @ normals)[1][:, 0]
+
+
 def _match(level: Level, poses: np.ndarray, width: float, count: int) -> tuple[np.ndarray, ...]:
     """The p, m and n of `refine`, shape (K, N, 3), with m on n's side; the residuals and weights, (K, N)."""
     points, own = level.source.moved(poses, count)

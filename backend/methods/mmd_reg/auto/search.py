@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from backend.methods.mmd_reg.auto.contact import measure_contact
-from backend.methods.mmd_reg.auto.refinement import refine
+from backend.methods.mmd_reg.auto.refinement import loosest_shift, refine
 from backend.methods.mmd_reg.auto.surfaces import Levels, build_levels
 from backend.methods.mmd_reg.auto.voting import vote
 from backend.methods.mmd_reg.grid import voxel_summary
@@ -20,7 +20,8 @@ Origin = Literal["paper", "starts", "votes"]
 
 _START_SCALES, _START_FEATURES = (0.4, 0.2), 96
 _VOTED_GUESSES = 64
-_FINALISTS = 10
+_FINALISTS, _SLID = 9, 3
+_SLIDES = np.outer([-1, 1], np.linspace(0.1, 1, 16)).ravel()  # radii
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ def search_pose(plan: Plan) -> Search:
     same = levels.separations(poses, poses) < levels.basin
     kept = _distinct(same, np.argsort(-rough))[:_FINALISTS]
     finalists, scores = settle(levels, poses[kept])
+    leaders = np.argsort(-scores)[:_SLID]
+    slid, slid_scores = settle(levels, np.array([_slide(levels, pose) for pose in finalists[leaders]]))
+    kept, finalists, scores = np.r_[kept, kept[leaders]], np.r_[finalists, slid], np.r_[scores, slid_scores]
     order = np.argsort(-scores)
 
     winning = kept[levels.separations(finalists, finalists[order[:1]])[:, 0] < levels.basin]
@@ -86,6 +90,16 @@ def settle(levels: Levels, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def polish(levels: Levels, pose: np.ndarray) -> np.ndarray:
     """A settled pose (4, 4), refined on the fine surfaces."""
     return refine(levels.fine, pose[None], np.geomspace(1, 0.6, 6) * levels.tolerance, count=8_000)[0]
+
+
+def _slide(levels: Levels, pose: np.ndarray) -> np.ndarray:
+    """The best other place along the pose's loosest direction.
+
+    A wall and a floor fix all but one shift, and refinement cannot see the furniture that fixes the last.
+    """
+    poses = np.tile(pose, (len(_SLIDES), 1, 1))
+    poses[:, :3, 3] += np.outer(_SLIDES, loosest_shift(levels.medium, pose, levels.tolerance, count=1_200))
+    return poses[measure_contact(levels.coarse, poses, 1.5 * levels.tolerance, count=300).score.argmax()]
 
 
 def _distinct(near: np.ndarray, order: np.ndarray) -> np.ndarray:

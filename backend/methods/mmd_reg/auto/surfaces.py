@@ -74,7 +74,7 @@ class Levels:
     @property
     def basin(self) -> float:
         """Poses with a smaller separation are one answer, and refinement will bring them together."""
-        return 1.5 * self.coarse.spacing
+        return max(1.5 * self.coarse.spacing, 3 * self.tolerance)
 
     def separations(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Root-mean-square distances, shape (K, L), between the source at `poses` (K, 4, 4) and at `others`.

@@ -12,7 +12,7 @@ from backend.methods.mmd_reg.registration import Plan
 
 _LEAST_SCORE = 0.13
 _LEAST_STIFFNESS = 0.05
-_LEAST_LEAD, _LEAST_LEAD_SHARE = 0.1, 0.15  # over the best rival: outright, and as a share of the score
+_LEAST_LEAD, _LEAST_LEAD_SHARE = 0.125, 0.15  # over the best rival: outright, and as a share of the score
 _MOST_DEGREES, _MOST_RADII = 1.0, 0.02
 
 
@@ -96,7 +96,11 @@ def _unrivalled(search: Search, pose: np.ndarray, score: float, is_rival: np.nda
     where = f"{degrees:.0f}° away" if degrees >= 5 else "further along"
     lead = max(_LEAST_LEAD, _LEAST_LEAD_SHARE * score)
     verb = (
-        "fits worse" if score - rival >= lead else "fits better" if rival - score >= lead else "fits as well"
+        "fits worse"
+        if score - rival >= lead
+        else "fits better"
+        if rival - score >= lead
+        else "fits about as well"
     )
     finding = f"The best other pose, {where}, {verb}: it scores {rival:.2f} against {score:.2f}."
     return Evidence("unrivalled", question, bool(score - rival >= lead), finding)
