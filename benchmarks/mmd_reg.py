@@ -41,6 +41,11 @@ _LOCAL_PEERS = {
 }
 
 
+def clock() -> float:
+    """Seconds. On one thread they are CPU time, which other programs on the machine barely move."""
+    return time.process_time() if thread_count() == 1 else time.perf_counter()
+
+
 def draw(case: Case, stream: int, count: int) -> list[Pair]:
     return [case.draw(np.random.default_rng([stream, seed])) for seed in range(count)]
 
@@ -51,11 +56,9 @@ def race(case: Case, methods: dict[str, Method], pairs: list[Pair]) -> dict[str,
     for seed, pair in enumerate(pairs):
         for name in np.random.default_rng(seed).permutation(list(methods)):
             time.sleep(0.02)  # the last method's threads may still be spinning
-            started = time.perf_counter()
+            started = clock()
             pose = methods[name](pair, seed)
-            results[name].append(
-                [time.perf_counter() - started, *case.errors(pose, pair), case.succeeds(pose, pair)]
-            )
+            results[name].append([clock() - started, *case.errors(pose, pair), case.succeeds(pose, pair)])
     return {name: np.array(results[name]) for name in methods}
 
 
@@ -176,9 +179,9 @@ def large_clouds() -> None:
         for name, method in (("Paper", paper_mode), ("Auto", auto_mode)):
             run, seconds = partial(method, pair, 0), []
             for _ in range(3):
-                started = time.perf_counter()
+                started = clock()
                 error = rotation_error(run(), pair.truth)
-                seconds.append(time.perf_counter() - started)
+                seconds.append(clock() - started)
             tracemalloc.start()  # it slows the solver, so memory gets a run of its own
             run()
             megabytes = tracemalloc.get_traced_memory()[1] / 1e6
