@@ -96,9 +96,7 @@ def _summary(arms: dict[str, dict[str, float]]) -> str:
         f"ends {both['rotation_error']:.1f}° off. Alone, it ends {solver['rotation_error']:.1f}° off."
     )
     failed = not protocol.solved(both["rotation_error"], both["translation_error"])
-    return (
-        text + " This pair is not solved: the solver can only finish a guess that is roughly right." * failed
-    )
+    return text + " This pair is not solved: the solver needs a roughly right guess and mask." * failed
 
 
 def _stats(arms: dict[str, dict[str, float]], scale: float, *, learned: bool) -> list[Stat]:

@@ -111,9 +111,10 @@ def table(arms: dict[str, dict[str, float]]) -> Table:
 
 
 def _flatten(source: np.ndarray, target: np.ndarray) -> list[np.ndarray]:
-    """Both clouds on the plane of their union's two main axes, shape (N, 2), with the longest upright."""
+    """Both clouds as (N, 2), seen across their longest level axis and from a little above. z is up."""
     union = np.concatenate([source, target])
-    axes = np.linalg.eigh(np.cov(union.T))[1][:, 1:]
+    (deep_x, wide_x), (deep_y, wide_y) = np.linalg.eigh(np.cov(union[:, :2].T))[1]
+    axes = np.array([[wide_x, 0.5 * deep_x], [wide_y, 0.5 * deep_y], [0, 0.75**0.5]])
     return [(cloud - union.mean(axis=0)) @ axes for cloud in (source, target)]
 
 

@@ -47,12 +47,15 @@ def neural_report(outcomes: dict[str, Outcomes], shapes: str) -> Report:
         )
         for name in outcomes
     ]
-    angle = rates["angle"]
+    angle, near = rates["angle"], ""
+    if partial := rates.get("overlap"):
+        near = f" From a good start at partial overlap, the solver alone solves {partial['solver']:.0%}, and "
+        near += f"with the network {partial['both']:.0%}."
     return Report(
         summary=f"Over all start angles on {shapes}, the solver alone solves {angle['solver']:.0%} of "
         f"the pairs, the network alone {angle['network']:.0%}, and the two together {angle['both']:.0%}. "
         f"The learned baseline solves {angle['baseline']:.0%}, or {angle['baseline_solver']:.0%} with the "
-        "solver after it.",
+        f"solver after it.{near}",
         stats=[
             Stat(
                 label="Solved with the network",

@@ -13,7 +13,7 @@ Family = Literal["airplane", "animal", "watering_can", "digger"]
 
 def _family() -> Any:
     return setting(
-        "airplane",
+        "animal",
         "Shape family",
         "The networks have seen none of these. Each seed draws new members. An upload replaces it.",
         labels={
@@ -42,7 +42,7 @@ class NeuralSettings(Settings):
     angle: float = setting(
         135, "Start angle", "How far the source is turned, in degrees.", ge=0, le=180, step=5
     )
-    overlap: float = _overlap(0.75)
+    overlap: float = _overlap(0.8)
     noise: float = _noise(0.01)
     form: Literal["supervised", "unsupervised"] = setting(
         "supervised",
@@ -65,8 +65,8 @@ class NeuralSettings(Settings):
 
 
 class ScaleSettings(Settings):
-    first: float = setting(1.5, "First length scale", "Where ℓ starts, in radii.", ge=0.03, le=3, log=True)
-    overlap: float = _overlap(0.75)
+    first: float = setting(0.8, "First length scale", "Where ℓ starts, in radii.", ge=0.03, le=3, log=True)
+    overlap: float = _overlap(0.8)
     noise: float = _noise(0.01)
     masks: bool = setting(
         True, "Overlap masks", "Drop the points that the network takes to be outside the overlap."
@@ -75,5 +75,5 @@ class ScaleSettings(Settings):
     source: Path | None = upload(
         "Your cloud", f"Cut the pairs from this: {_FORMATS}.", suffixes=CLOUD_SUFFIXES
     )
-    steps: int = setting(30, "Steps", "Of gradient descent.", ge=1, le=200, advanced=True)
+    steps: int = setting(20, "Steps", "Of gradient descent.", ge=1, le=200, advanced=True)
     pairs: int = setting(8, "Pairs", "Solved at every step.", ge=1, le=64, advanced=True)

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from backend.methods.mmd_reg.neural.batched_layer import Problems, minimise
+from backend.methods.mmd_reg.neural.batched_layer import Problems, batched_layer, minimise
 from backend.methods.mmd_reg.neural.inference import predict, prepare
-from backend.methods.mmd_reg.neural.losses import batch_frequencies, solved_loss, starts_near
+from backend.methods.mmd_reg.neural.losses import batch_frequencies, starts_near
 from backend.methods.mmd_reg.neural.masks import solver_weights
 from backend.methods.mmd_reg.neural.rigid import pose_distance
 from backend.methods.mmd_reg.pairs import Pair
@@ -75,7 +75,8 @@ def learn_scale(lessons: Lessons, first: float, steps: int, rng: np.random.Gener
     for step in range(steps):
         with torch.enable_grad():
             scale = log_scale.exp()
-            loss = solved_loss(lessons.problems(scale, rng), lessons.start, lessons.truth)
+            poses = batched_layer(lessons.problems(scale, rng), lessons.start).pose
+            loss = pose_distance(poses, lessons.truth).mean()  # an unfinished solve counts, with no gradient
             (log_scale.grad,) = torch.autograd.grad(loss, log_scale)
         yield ScaleStep(scale.item(), loss.item(), log_scale.grad.item())
         optimizer.param_groups[0]["lr"] = _RATE * min(1, 2 - 2 * step / steps)
