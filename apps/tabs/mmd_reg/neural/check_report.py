@@ -20,6 +20,12 @@ _TITLES = {
     "overlap": "Success against overlap",
     "whole": "Trained without labels",
 }
+_REMARKS = {
+    "angle": "Our networks read inputs that no turn changes, so their lines are level but for chance.",
+    "overlap": "The networks cannot see that the start is good. The solver alone can use it.",
+    "whole": "With our inputs, even an untrained network starts the solver near enough here. "
+    "What training adds shows in the dotted line.",
+}
 _AXES = {
     "angle": {"title": {"text": "Start angle"}, "ticksuffix": "°"},
     "overlap": {"title": {"text": "Overlap"}, "tickformat": ".0%", "autorange": "reversed"},
@@ -113,7 +119,7 @@ def _figure(name: str, levels: tuple[float, ...], solved: dict[str, np.ndarray],
         title=_TITLES[name],
         caption=f"{len(solved['solver'])} pairs a point, from {shapes}, with {_condition(name)}. "
         f"Solved is within {protocol.ROTATION:.0f}° and {protocol.TRANSLATION} radii. "
-        "Dotted lines use no solver.",
+        f"Dotted lines use no solver. {_REMARKS[name]}",
         figure={"data": lines, "layout": layout},
         height=380,
         wide=True,
