@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from apps.tabs.mmd_reg import neural
 from apps.tabs.mmd_reg.settings import AlignSettings, ClaimSettings, GradientSettings, LandscapeSettings
 from apps.workbench import Experiment, Paper, Preset, Tab
 
@@ -19,13 +20,14 @@ TAB = Tab(
     ),
     folder=Path(__file__).parent,
     equation="backend.methods.mmd_reg.solver:mmd_residual",
-    widgets=("registration",),
+    widgets=("registration", *neural.WIDGETS),
+    weights=neural.WEIGHTS,
     probes=("backend.libraries:load_open3d",),
     experiments=(
         Experiment(
             id="align",
             title="Align two clouds",
-            summary="Move a source cloud onto a target with MMD-Reg, and with three kinds of ICP.",
+            summary="Move a source cloud onto a target with MMD-Reg or our auto mode, beside three kinds of ICP.",
             settings=AlignSettings,
             run="apps.tabs.mmd_reg.align:align",
             single_threaded=True,
@@ -79,10 +81,11 @@ TAB = Tab(
                 "inputs.*.gap": "The same, for each of the layer's inputs.",
             },
         ),
+        *neural.EXPERIMENTS,
         Experiment(
             id="check",
             title="Check the claim",
-            summary="Time the solver on growing clouds, then compare it with ICP under noise and outliers.",
+            summary="Time the solver on growing clouds, compare it with ICP, and measure the neural basin.",
             settings=ClaimSettings,
             run="apps.tabs.mmd_reg.check:check",
             single_threaded=True,
@@ -92,6 +95,7 @@ TAB = Tab(
                 "rows": _ROWS,
                 "arms.*.noise_error": "Geometric mean of the rotation error under noise, in degrees.",
                 "arms.*.outliers_error": "The same under outliers.",
+                **neural.CHECK_METRICS,
             },
             miniature={"quick": True, "trials": 2, "points": 400},
             timings=("slope", "exact_slope"),

@@ -1,4 +1,4 @@
-"""The claim check: is the cost linear, and is MMD-Reg more accurate than ICP under noise and outliers?"""
+"""The claim check: linear cost, accuracy against ICP under noise and outliers, then the neural basin."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from apps.tabs.mmd_reg import protocol
 from apps.tabs.mmd_reg.check_report import Costs, Errors, check_report
+from apps.tabs.mmd_reg.neural.check import merged, neural_check
 from apps.tabs.mmd_reg.problem import read_upload
 from apps.tabs.mmd_reg.settings import ClaimSettings
 from apps.workbench import Context, Events, Progress, Report
@@ -19,7 +20,7 @@ from backend.methods.mmd_reg.pairs import Pair, cut_pair
 from backend.methods.mmd_reg.trials import default_cost, exact_cost, icp_cost, rotation_errors, solve_cost
 from backend.methods.mmd_reg.warm_up import warm_up
 
-_COST_SHARE = 0.4  # of the progress bar
+_COST_SHARE, _ACCURACY_SHARE = 0.3, 0.4  # of the progress bar; the neural part has the rest
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,10 @@ def check(settings: ClaimSettings, context: Context) -> Events:
         size = replace(size, icp_trials=0, accuracy_trials=0)
     costs = yield from _measure_costs(pairs, size, context)
     errors = yield from _measure_errors(pairs, size, context, costs)
-    yield check_report(costs, errors, notes, rows=None if cloud is None else len(cloud))
+    report = check_report(costs, errors, notes, rows=None if cloud is None else len(cloud))
+    yield Report(views=report.views)
+    part = yield from neural_check(settings, context, progress=(_COST_SHARE + _ACCURACY_SHARE, 1.0))
+    yield merged(report, part)
 
 
 def _measure_costs(pairs: _Pairs, size: protocol.Size, context: Context) -> Generator[Progress, None, Costs]:
@@ -113,7 +117,7 @@ def _measure_errors(
     rows: dict[str, list[list[dict[str, float]]]] = {stress: [] for stress in protocol.LEVELS}
     for trial in range(size.accuracy_trials):
         yield Report(views=check_report(costs, errors if trial > 1 else {}, []).views)
-        done = _COST_SHARE + (1 - _COST_SHARE) * trial / size.accuracy_trials
+        done = _COST_SHARE + _ACCURACY_SHARE * trial / size.accuracy_trials
         for stress, levels in protocol.LEVELS.items():
             row = []
             for level in levels:
