@@ -1,7 +1,7 @@
 """Registration beside Open3D and small_gicp: `python -m benchmarks.mmd_reg`.
 
 Methods take turns on each pair, with `OMP_NUM_THREADS` threads each. The real scans come from the folder in
-LIVEPAPER_TEST_DATA, and are left out without it. It needs `requirements-benchmarks.txt`.
+LIVEPAPER_TEST_DATA, and are left out without it. small_gicp comes with `requirements-benchmarks.txt`.
 """
 
 import argparse
@@ -37,7 +37,7 @@ _TUNING_PAIRS = 4
 _LOCAL_PEERS = {
     "Open3D ICP": peers.open3d_icp,
     "Open3D GICP": peers.open3d_gicp,
-    "small_gicp": peers.fast_gicp,
+    **({"small_gicp": peers.fast_gicp} if peers.HAS_SMALL_GICP else {}),
 }
 
 
@@ -75,7 +75,10 @@ def report(case: Case, methods: dict[str, Method], seeds: int) -> bool:
             f"{rows[:, 3].sum():.0f} of {seeds}",
         ]
         print(f"| {case.name} | {name} | {' | '.join(cells)} |", flush=True)
-    return bool(own[:, 3].mean() >= 0.95)
+    met = bool(own[:, 3].mean() >= 0.95)
+    limits = f"{case.degrees:g}°, {1000 * case.metres:g} mm"
+    print(f"| {case.name} | Target: 95% | | | {limits} | {'met' if met else 'missed'} |")
+    return met
 
 
 def heading(*columns: str) -> None:
@@ -114,12 +117,12 @@ def global_peers(case: Case) -> dict[str, Method]:
     return {
         "Open3D RANSAC + GICP": lambda pair, _: peers.open3d_ransac(pair.source, pair.target, case.voxel),
         "Open3D FGR + GICP": lambda pair, _: peers.open3d_fgr(pair.source, pair.target, case.voxel),
-        "small_gicp": from_centres,
+        **({"small_gicp": from_centres} if peers.HAS_SMALL_GICP else {}),
     }
 
 
 def paper_mode(pair: Pair, seed: int) -> np.ndarray:
-    return register(pair.source, pair.target, seed=seed).pose
+    return register(pair.source, pair.target, Options(device="cpu"), seed=seed).pose
 
 
 def auto_mode(pair: Pair, seed: int) -> np.ndarray:
@@ -159,16 +162,14 @@ def trust(cases: list[Case], seeds: int) -> bool:
 
     kinds = ("right", "wrong", "hopeless")
     heading("Mode", "Right poses trusted", "Wrong poses trusted", "Unrelated or ambiguous pairs trusted")
+    met = True
     for mode in ("Paper", "Auto"):
-        cells = [
-            f"{counts[mode, k, True]} of {counts[mode, k, True] + counts[mode, k, False]}" for k in kinds
-        ]
+        trusted, doubted = (np.array([counts[mode, k, verdict] for k in kinds]) for verdict in (True, False))
+        totals = trusted + doubted
+        cells = [f"{part} of {whole}" for part, whole in zip(trusted, totals, strict=True)]
         print(f"| {mode} | {' | '.join(cells)} |")
-    right, wrong = (
-        [verdict for _, kind, verdict in counts.elements() if (kind == "right") == side]
-        for side in (True, False)
-    )
-    return bool(np.mean(right) >= 0.9 and np.mean(wrong) < 0.02)
+        met &= bool(trusted[0] >= 0.9 * totals[0] and trusted[1:].sum() < 0.02 * max(totals[1:].sum(), 1))
+    return met
 
 
 def large_clouds() -> None:

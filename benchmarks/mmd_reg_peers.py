@@ -1,13 +1,14 @@
 """Open3D's and small_gicp's registrations, from raw arrays to a pose, thinning and normals included."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import small_gicp
 
 from backend.libraries import load_open3d
 from backend.methods.mmd_reg.compiled import thread_count
 
+HAS_SMALL_GICP = find_spec("small_gicp") is not None
 _ITERATIONS = 50
 
 
@@ -29,6 +30,8 @@ def open3d_gicp(source: np.ndarray, target: np.ndarray, start: np.ndarray, voxel
 
 
 def fast_gicp(source: np.ndarray, target: np.ndarray, start: np.ndarray, voxel: float, reach: float) -> Any:
+    import small_gicp
+
     return small_gicp.align(
         target,
         source,

@@ -27,7 +27,7 @@ TAB = Tab(
         Experiment(
             id="align",
             title="Align two clouds",
-            summary="Move a source cloud onto a target with MMD-Reg or our auto mode, beside three kinds of ICP.",
+            summary="Move a source cloud onto a target with MMD-Reg or our auto mode, beside ICP.",
             settings=AlignSettings,
             run="apps.tabs.mmd_reg.align:align",
             single_threaded=True,

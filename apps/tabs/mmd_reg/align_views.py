@@ -52,7 +52,8 @@ def summary(result: Registration, arms: dict[str, Scores], pose: np.ndarray, tru
     if trust.trusted:
         return f"{text} The pose can be trusted: it passed the {len(trust.evidence)} tests below."
     advice = " Try auto mode." if arm != "auto" and trust.search_does_better else ""
-    return f"{text} Do not trust this pose. {result.plan.unit_warning or trust.reason}{advice}"
+    reasons = f"{result.plan.unit_warning} {trust.reason}".strip()
+    return f"{text} Do not trust this pose. {reasons}{advice}"
 
 
 def stats(result: Registration, arms: dict[str, Scores], trust: Trust, search: Search | None) -> list[Stat]:

@@ -14,8 +14,9 @@ from apps.tabs.mmd_reg.problem import read_upload
 from apps.tabs.mmd_reg.settings import ClaimSettings
 from apps.workbench import Context, Events, Progress, Report
 from backend.data.shapes import sample_shape
-from backend.errors import MissingDependencyError
+from backend.errors import InputError, MissingDependencyError
 from backend.libraries import load_open3d
+from backend.methods.mmd_reg.clouds import Extent
 from backend.methods.mmd_reg.pairs import Pair, cut_pair
 from backend.methods.mmd_reg.trials import default_cost, exact_cost, icp_cost, rotation_errors, solve_cost
 from backend.methods.mmd_reg.warm_up import warm_up
@@ -37,6 +38,8 @@ class _Pairs:
         else:
             size = 2 * count if repeat_points else min(2 * count, len(self.cloud))
             points = shape_rng.choice(self.cloud, size, replace=repeat_points)
+            if repeat_points:  # exact repeats would count once, and cost nothing
+                points += shape_rng.normal(0, protocol.COST_NOISE * Extent.of(points).radius, points.shape)
         name = self.settings.source.name if self.settings.source else "The shape"
         return cut_pair(points, cut_rng, angle=protocol.ANGLE, name=name, **spoiling)
 
@@ -48,7 +51,9 @@ def check(settings: ClaimSettings, context: Context) -> Events:
         size = replace(size, cost_trials=settings.trials, accuracy_trials=settings.trials)
     cloud, notes = read_upload(settings.source) if settings.source else (None, [])
     if cloud is not None:
-        notes.append("Every pair is cut from your cloud. The timings draw its points with repeats.")
+        notes.append(
+            "Every pair is cut from your cloud. The timings draw its points with repeats, and jitter them."
+        )
     pairs = _Pairs(settings, cloud)
     pairs.cut(0, settings.points)  # refuses a cloud that is too small, before the long part
 
@@ -61,7 +66,10 @@ def check(settings: ClaimSettings, context: Context) -> Events:
     errors = yield from _measure_errors(pairs, size, context, costs)
     report = check_report(costs, errors, notes, rows=None if cloud is None else len(cloud))
     yield Report(views=report.views)
-    part = yield from neural_check(settings, context, progress=(_COST_SHARE + _ACCURACY_SHARE, 1.0))
+    try:
+        part = yield from neural_check(settings, context, progress=(_COST_SHARE + _ACCURACY_SHARE, 1.0))
+    except InputError as error:  # the networks need more points than the solver does
+        part = Report(notes=[f"The neural form was not checked. {error}"])
     yield merged(report, part)
 
 

@@ -15,4 +15,4 @@ from backend.methods.mmd_reg.weighting import estimated_radii
 def warm_up() -> None:
     points = np.random.default_rng(0).normal(size=(64, 3))
     estimated_radii(points, Extent.of(points))
-    vote(build_levels(register(points, points[1:], Options(max_iterations=1)).plan).coarse)
+    vote(build_levels(register(points, points[1:], Options(max_iterations=1, device="cpu")).plan).coarse)

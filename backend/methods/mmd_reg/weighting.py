@@ -9,7 +9,17 @@ from scipy.spatial import KDTree
 
 from backend.errors import InputError
 from backend.methods.mmd_reg.clouds import Extent, rows, survey_cloud
-from backend.methods.mmd_reg.grid import crowding, first_of_each, moments, voxel_labels
+from backend.methods.mmd_reg.grid import crowding, first_of_each, moments, voxel_labels, voxel_summary
+
+__all__ = [
+    "WeightedCloud",
+    "area_weights",
+    "estimated_radii",
+    "neighbourhood_radii",
+    "voxel_summary",
+    "weigh_cloud",
+    "without_lone_points",
+]
 
 _NEIGHBOURS = 12
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from apps.tabs.mmd_reg import TAB
+from apps.tabs.mmd_reg import TAB, protocol
 from apps.tabs.mmd_reg.check_report import Costs, check_report
 from apps.workbench import Chunk, Report
 from apps.workbench.examples import examples_of
@@ -121,6 +121,14 @@ def test_auto_mode_rights_the_chair_that_the_papers_solver_leaves_upside_down():
 def test_a_degenerate_file_is_refused_by_name(tmp_path, experiment, points, cause):
     with pytest.raises(InputError, match=rf"bad\.xyz .*{cause}"):
         run(experiment, source=saved(tmp_path / "bad.xyz", points))
+
+
+def test_a_cloud_too_small_for_the_networks_still_gets_the_solvers_verdicts(monkeypatch, tmp_path):
+    monkeypatch.setattr(protocol, "QUICK", protocol.Size(2, (200, 400), (100, 200), 0, 0))
+    cloud = saved(tmp_path / "few.xyz", sample_shape("blocks", 40, np.random.default_rng(0)))
+    result = run("check", source=cloud, quick=True)
+    assert [claim.id for claim in result.claims] == ["linear-cost"]
+    assert "neural form was not checked" in result.notes[-1]
 
 
 def test_without_open3d_mmd_reg_still_runs_and_the_notes_say_what_to_install(monkeypatch):
