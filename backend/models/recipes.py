@@ -11,6 +11,7 @@ from backend.errors import InputError
 # Each is a generator (out, folder for checkpoints, steps or None, seed) that yields (fraction, message).
 RECIPES = {
     "shapes": "backend.models.shapes.training:run",
+    "mmd-reg": "backend.methods.mmd_reg.neural.training:run",
     "swansphere": "backend.methods.swansphere.training.recipe:run",
 }
 

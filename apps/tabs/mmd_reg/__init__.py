@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from apps.tabs.mmd_reg import neural
 from apps.tabs.mmd_reg.settings import AlignSettings, ClaimSettings, GradientSettings, LandscapeSettings
 from apps.workbench import Experiment, Paper, Preset, Tab
 
@@ -19,25 +20,33 @@ TAB = Tab(
     ),
     folder=Path(__file__).parent,
     equation="backend.methods.mmd_reg.solver:mmd_residual",
-    widgets=("registration",),
+    widgets=("registration", *neural.WIDGETS),
+    weights=neural.WEIGHTS,
     probes=("backend.libraries:load_open3d",),
     experiments=(
         Experiment(
             id="align",
             title="Align two clouds",
-            summary="Move a source cloud onto a target with MMD-Reg, and with three kinds of ICP.",
+            summary="Move a source cloud onto a target with MMD-Reg or our auto mode, beside ICP.",
             settings=AlignSettings,
             run="apps.tabs.mmd_reg.align:align",
             single_threaded=True,
             metrics={
-                "transform": "MMD-Reg's 4×4 matrix, source onto target, in the clouds' units.",
+                "transform": "The chosen mode's 4×4 matrix, source onto target, in the clouds' units.",
+                "trusted": "Whether that pose passed all four tests in `trust`, which never see the truth.",
+                "trust.contact": "Whether enough of the surfaces coincide, and few clash.",
+                "trust.pinned": "Whether the shared part cannot slide or spin in place.",
+                "trust.unrivalled": "Whether a search found no other pose that fits about as well.",
+                "trust.settled": "Whether refining the pose would barely move it.",
+                "trust_seconds": "Time for those tests. In paper mode it includes the search for rivals.",
+                "winner": "In auto mode, the first stage that found the pose: paper, starts or votes.",
                 "source_points": "Finite points in the source.",
                 "target_points": "Finite points in the target.",
                 "rows": _ROWS,
-                "solve_seconds": "MMD-Reg's time from arrays in memory to the pose, warm.",
-                "iterations": "Levenberg–Marquardt iterations over all stages.",
-                "converged": "Whether the last stage reached a minimum, which may be a wrong one.",
-                "scales": "Each stage's length scale, in the clouds' units.",
+                "solve_seconds": "The chosen mode's time from arrays in memory to the pose, warm.",
+                "iterations": "Levenberg–Marquardt iterations of the paper's solver, over all stages.",
+                "converged": "Whether its last stage reached a minimum, which may be a wrong one.",
+                "scales": "The length scale of each stage that ran, in the clouds' units.",
                 "arms.*.rotation_error": "Degrees from the true rotation, if that is known.",
                 "arms.*.translation_error": "Distance of the source's centre from its true place, if known.",
                 "arms.*.overlap": "The share of moved source points that lie on the target.",
@@ -72,10 +81,11 @@ TAB = Tab(
                 "inputs.*.gap": "The same, for each of the layer's inputs.",
             },
         ),
+        *neural.EXPERIMENTS,
         Experiment(
             id="check",
             title="Check the claim",
-            summary="Time the solver on growing clouds, then compare it with ICP under noise and outliers.",
+            summary="Time the solver on growing clouds, compare it with ICP, and measure the neural basin.",
             settings=ClaimSettings,
             run="apps.tabs.mmd_reg.check:check",
             single_threaded=True,
@@ -85,6 +95,7 @@ TAB = Tab(
                 "rows": _ROWS,
                 "arms.*.noise_error": "Geometric mean of the rotation error under noise, in degrees.",
                 "arms.*.outliers_error": "The same under outliers.",
+                **neural.CHECK_METRICS,
             },
             miniature={"quick": True, "trials": 2, "points": 400},
             timings=("slope", "exact_slope"),
@@ -112,7 +123,7 @@ TAB = Tab(
             id="upside-down",
             title="Too far to turn",
             look_for="From 150° away, the solver settles in the wrong valley. "
-            "The loss landscape shows the hill between it and the truth.",
+            "The loss landscape shows the hill between it and the truth. Now set the mode to Auto.",
             experiment="align",
             settings={"angle": 150},
             failure=True,

@@ -1,4 +1,4 @@
-"""The claim check: is the cost linear, and is MMD-Reg more accurate than ICP under noise and outliers?"""
+"""The claim check: linear cost, accuracy against ICP under noise and outliers, then the neural basin."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
@@ -9,16 +9,19 @@ import numpy as np
 
 from apps.tabs.mmd_reg import protocol
 from apps.tabs.mmd_reg.check_report import Costs, Errors, check_report
+from apps.tabs.mmd_reg.neural.check import merged, neural_check
 from apps.tabs.mmd_reg.problem import read_upload
 from apps.tabs.mmd_reg.settings import ClaimSettings
 from apps.workbench import Context, Events, Progress, Report
 from backend.data.shapes import sample_shape
-from backend.errors import MissingDependencyError
+from backend.errors import InputError, MissingDependencyError
 from backend.libraries import load_open3d
+from backend.methods.mmd_reg.clouds import Extent
 from backend.methods.mmd_reg.pairs import Pair, cut_pair
-from backend.methods.mmd_reg.trials import exact_cost, rotation_errors, solve_cost
+from backend.methods.mmd_reg.trials import default_cost, exact_cost, icp_cost, rotation_errors, solve_cost
+from backend.methods.mmd_reg.warm_up import warm_up
 
-_COST_SHARE = 0.2  # of the progress bar
+_COST_SHARE, _ACCURACY_SHARE = 0.3, 0.4  # of the progress bar; the neural part has the rest
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class _Pairs:
         else:
             size = 2 * count if repeat_points else min(2 * count, len(self.cloud))
             points = shape_rng.choice(self.cloud, size, replace=repeat_points)
+            if repeat_points:  # exact repeats would count once, and cost nothing
+                points += shape_rng.normal(0, protocol.COST_NOISE * Extent.of(points).radius, points.shape)
         name = self.settings.source.name if self.settings.source else "The shape"
         return cut_pair(points, cut_rng, angle=protocol.ANGLE, name=name, **spoiling)
 
@@ -46,42 +51,55 @@ def check(settings: ClaimSettings, context: Context) -> Events:
         size = replace(size, cost_trials=settings.trials, accuracy_trials=settings.trials)
     cloud, notes = read_upload(settings.source) if settings.source else (None, [])
     if cloud is not None:
-        notes.append("Every pair is cut from your cloud. The timings draw its points with repeats.")
+        notes.append(
+            "Every pair is cut from your cloud. The timings draw its points with repeats, and jitter them."
+        )
     pairs = _Pairs(settings, cloud)
     pairs.cut(0, settings.points)  # refuses a cloud that is too small, before the long part
 
-    costs = yield from _measure_costs(pairs, size, context)
-    errors: Errors = {}
     try:
         load_open3d()
     except MissingDependencyError as error:
         notes.append(f"Accuracy was not checked. {error}")
-    else:
-        errors = yield from _measure_errors(pairs, size, context, costs)
-    yield check_report(costs, errors, notes, rows=None if cloud is None else len(cloud))
+        size = replace(size, icp_trials=0, accuracy_trials=0)
+    costs = yield from _measure_costs(pairs, size, context)
+    errors = yield from _measure_errors(pairs, size, context, costs)
+    report = check_report(costs, errors, notes, rows=None if cloud is None else len(cloud))
+    yield Report(views=report.views)
+    try:
+        part = yield from neural_check(settings, context, progress=(_COST_SHARE + _ACCURACY_SHARE, 1.0))
+    except InputError as error:  # the networks need more points than the solver does
+        part = Report(notes=[f"The neural form was not checked. {error}"])
+    yield merged(report, part)
 
 
 def _measure_costs(pairs: _Pairs, size: protocol.Size, context: Context) -> Generator[Progress, None, Costs]:
     def pair(trial: int, count: int) -> Pair:
         return pairs.cut(trial, count, repeat_points=True, noise=protocol.COST_NOISE)
 
-    def time_solver(trial: int, count: int) -> tuple[float, int]:
-        return solve_cost(
-            pair(trial, count), scale=protocol.COST_SCALE, features=protocol.COST_FEATURES, seed=trial
-        )
+    def time_solver(trial: int, count: int) -> tuple[float, int, float]:
+        clouds = pair(trial, count)
+        whole = solve_cost(clouds, scale=protocol.COST_SCALE, features=protocol.COST_FEATURES, seed=trial)
+        return *whole, default_cost(clouds, seed=trial)
 
     def time_exact(trial: int, count: int) -> float:
         return exact_cost(pair(trial, count), scale=protocol.COST_SCALE)
 
-    time_solver(0, 1_000), time_exact(0, 1_000)  # warm up
-    solver = np.empty((size.cost_trials, len(size.solver_points), 2))
+    def time_icp(trial: int, count: int) -> float:
+        return icp_cost(pair(trial, count))
+
+    warm_up()
+    time_exact(0, 1_000)
+    solver = np.empty((size.cost_trials, len(size.solver_points), 3))
     exact = np.empty((size.cost_trials, len(size.exact_points)))
+    icp = np.empty((size.icp_trials, len(size.solver_points)))
     for trial in range(size.cost_trials):
         for name, table, counts, measure in (
             ("MMD-Reg", solver, size.solver_points, time_solver),
             ("exact MMD", exact, size.exact_points, time_exact),
+            ("ICP", icp, size.solver_points, time_icp),
         ):
-            for column, count in enumerate(counts):
+            for column, count in enumerate(counts if trial < len(table) else ()):
                 done = _COST_SHARE * trial / size.cost_trials
                 yield Progress(
                     done, f"Trial {trial + 1} of {size.cost_trials}: timing {name} on {count:,} points"
@@ -89,8 +107,10 @@ def _measure_costs(pairs: _Pairs, size: protocol.Size, context: Context) -> Gene
                 table[trial, column] = context.remember(
                     f"{name} {trial} {count}", partial(measure, trial, count)
                 )
+    seconds, iterations, by_default = np.moveaxis(solver, -1, 0)
+    others = {"default": by_default, "icp": icp} if len(icp) else {"default": by_default}
     return Costs(
-        np.array(size.solver_points), solver[..., 0], solver[..., 1], np.array(size.exact_points), exact
+        np.array(size.solver_points), seconds, iterations, np.array(size.exact_points), exact, others
     )
 
 
@@ -105,7 +125,7 @@ def _measure_errors(
     rows: dict[str, list[list[dict[str, float]]]] = {stress: [] for stress in protocol.LEVELS}
     for trial in range(size.accuracy_trials):
         yield Report(views=check_report(costs, errors if trial > 1 else {}, []).views)
-        done = _COST_SHARE + (1 - _COST_SHARE) * trial / size.accuracy_trials
+        done = _COST_SHARE + _ACCURACY_SHARE * trial / size.accuracy_trials
         for stress, levels in protocol.LEVELS.items():
             row = []
             for level in levels:
