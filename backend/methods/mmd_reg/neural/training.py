@@ -23,9 +23,9 @@ from backend.methods.mmd_reg.neural.losses import (
     unsupervised_loss,
 )
 from backend.methods.mmd_reg.neural.masks import point_overlap, solver_weights
-from backend.methods.mmd_reg.neural.muon import Muon
 from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
 from backend.models.hardware import best_device
+from backend.training.muon import Muon
 
 _LARGEST_PULL = 0.5  # |d loss / dℓ| of one pair
 
@@ -53,7 +53,7 @@ class Recipe:
         # The slope along ℓ is mostly noise below ℓ ≈ 0.25 with 512 frequencies, so this phase needs many.
         Phase("supervised", 90, rate=1.5e-2, batch=4, tokens=128, features=4096, scale_only=True),
     )
-    architecture: Architecture = Architecture()  # noqa: RUF009
+    architecture: Architecture = Architecture()
     shapes: int = 5600
     seed: int = 0
 
@@ -191,7 +191,7 @@ def _optimizers(network: Network, phase: Phase) -> list[torch.optim.Optimizer]:
     others: list[Tensor] = []
     for parameter in network.parameters():
         (matrices if parameter.ndim == 2 and min(parameter.shape) >= 32 else others).append(parameter)
-    return [Muon(matrices), adam(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True)]
+    return [Muon(matrices, weight_decay=0.02), adam(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True)]
 
 
 def _descend(loss: Tensor, network: Network, optimizers: list[torch.optim.Optimizer], rate: float) -> None:

@@ -9,10 +9,10 @@ from safetensors.torch import load_file, save_file
 from backend.errors import InputError
 from backend.methods.mmd_reg.neural import losses, storage, training
 from backend.methods.mmd_reg.neural.batches import draw_batch
-from backend.methods.mmd_reg.neural.muon import orthogonalise
 from backend.methods.mmd_reg.neural.network import Architecture
 from backend.methods.mmd_reg.neural.training import Phase, Recipe
 from backend.models import recipes
+from backend.training.muon import orthogonalised
 
 
 def tiny(form, steps=2, **changes):
@@ -96,7 +96,7 @@ def test_muon_evens_out_the_singular_values():
     matrices = torch.randn(2, 48, 16, generator=torch.Generator().manual_seed(0)) * torch.logspace(
         -1.5, 0, 16
     )
-    values = torch.linalg.svdvals(orthogonalise(matrices))
+    values = torch.linalg.svdvals(orthogonalised(matrices))
     assert 0.6 < values.min() <= values.max() < 1.3
 
 
