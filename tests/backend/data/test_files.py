@@ -53,7 +53,7 @@ def test_a_file_that_holds_nothing_usable_is_named_without_its_folder(read, suff
         (read_cloud, "a.xyz", "ply\nformat ascii 1.0\n", r"a PLY file.*end in \.ply"),
         (read_cloud, "a.ply", "1 2 3\n4 5 6\n7 8 9\n", "does not start with 'ply'"),
         (read_cloud, "a.las", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
-        (read_table, "a.csv", gzip.compress(b"a,b\n1,2\n"), "compressed archive"),
+        (read_table, "a.csv", gzip.compress(b"a,b\n1,2\n", mtime=0), "compressed archive"),
         (read_table, "a.csv", "<!DOCTYPE html>\n<html>", "web page"),
         (read_table, "a.xlsx", "a,b\n1,2\n", "cannot be read as an XLSX"),
         (preview_table, "a.ply", "ply\nformat ascii 1.0\n", "not a table"),
