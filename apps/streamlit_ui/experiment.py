@@ -16,8 +16,7 @@ from apps.workbench.shelf import Shelved
 from apps.workbench.visits import Panel, Visit
 from apps.workbench.wording import badge, origin
 
-_REDRAW_SECONDS = 0.7
-_EAGER_REDRAW_SECONDS = 0.15
+_REDRAW_SECONDS = 0.7  # fixed: a change of pace in the middle of a run can break the page
 
 
 def draw_experiment(visit: Visit, panel: Panel, settings_area: DeltaGenerator) -> None:
@@ -42,14 +41,7 @@ def draw_experiment(visit: Visit, panel: Panel, settings_area: DeltaGenerator) -
     with st.container():
         for preview in previews:
             draw_table(preview.table)
-    pause = _redraw_pause(panel)
-    st.fragment(_draw_result, run_every=pause)(panel, pause)
-
-
-def _redraw_pause(panel: Panel) -> float | None:
-    if panel.job is None:
-        return None
-    return _EAGER_REDRAW_SECONDS if panel.job.is_eager else _REDRAW_SECONDS
+    st.fragment(_draw_result, run_every=_REDRAW_SECONDS if panel.job else None)(panel)
 
 
 def _edited(panel: Panel, values: dict[str, Any]) -> bool:
@@ -57,13 +49,9 @@ def _edited(panel: Panel, values: dict[str, Any]) -> bool:
     return names != panel.values
 
 
-def _draw_result(panel: Panel, pause: float | None) -> None:
+def _draw_result(panel: Panel) -> None:
     snapshot = panel.job and panel.job.snapshot
-    if (
-        (snapshot and snapshot.ended)
-        or pause != _redraw_pause(panel)
-        or st.session_state.pop("form-changed", False)
-    ):
+    if (snapshot and snapshot.ended) or st.session_state.pop("form-changed", False):
         st.rerun()
     unfinished = snapshot.report if snapshot else panel.partial
     report = unfinished or (panel.shown and panel.shown.run)
