@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,8 +12,6 @@ from apps.workbench.report import Chunk, Progress, Report
 from apps.workbench.runs import Run
 from apps.workbench.worker import Ended, Task
 from backend.errors import InputError
-
-_EAGER_SECONDS = 2.0
 
 
 class RunError(RuntimeError):
@@ -39,7 +36,6 @@ class Job:
         self.snapshot = Snapshot(Progress(0.0, "Waiting for another run to finish"))
         self.stop_requested = False
         self._begun = False
-        self._began_at = time.monotonic()
         self._changed = threading.Condition()
 
     def stop(self) -> None:
@@ -54,7 +50,6 @@ class Job:
         with self._changed:
             self._begun = not self.stop_requested
             if self._begun:
-                self._began_at = time.monotonic()
                 self.receive(Progress(0.0, "Starting"))
             return self._begun
 
@@ -73,11 +68,6 @@ class Job:
                 )
                 self.snapshot = replace(now, report=absorb(now.report, event), direct_views=direct)
             self._changed.notify_all()
-
-    @property
-    def is_eager(self) -> bool:
-        """Whether a stream may be about to begin, so that a front end which polls should do so often."""
-        return time.monotonic() - self._began_at < _EAGER_SECONDS
 
     def watch(self, every: float = 0.25) -> Iterator[Snapshot]:
         """Yield a snapshot every so many seconds, and at once when a direct stream begins or the job ends."""
