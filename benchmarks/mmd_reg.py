@@ -21,10 +21,10 @@ from backend.data.shapes import sample_shape
 from backend.libraries import load_open3d
 from backend.methods.mmd_reg import Options, assess_pose, plan_registration, register, register_auto
 from backend.methods.mmd_reg.auto import search_pose
-from backend.methods.mmd_reg.compiled import thread_count
 from backend.methods.mmd_reg.pairs import Pair, cut_pair
 from backend.methods.mmd_reg.poses import make_pose, rotation_error
 from backend.methods.mmd_reg.warm_up import warm_up
+from backend.threads import thread_budget
 from benchmarks import mmd_reg_peers as peers
 from benchmarks.mmd_reg_cases import Case, far_cases, hopeless_clouds, moved, near_cases
 
@@ -43,7 +43,7 @@ _LOCAL_PEERS = {
 
 def clock() -> float:
     """Seconds. On one thread they are CPU time, which other programs on the machine barely move."""
-    return time.process_time() if thread_count() == 1 else time.perf_counter()
+    return time.process_time() if thread_budget() == 1 else time.perf_counter()
 
 
 def draw(case: Case, stream: int, count: int) -> list[Pair]:
@@ -197,9 +197,9 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     folder = Path(data) / "pointclouds" if (data := os.environ.get("LIVEPAPER_TEST_DATA")) else None
-    load_open3d().utility.set_max_threads(thread_count())
+    load_open3d().utility.set_max_threads(thread_budget())
     warm_up()
-    print(f"Threads: {thread_count()}. Medians, with the longest time in brackets.")
+    print(f"Threads: {thread_budget()}. Medians, with the longest time in brackets.")
     met, columns = True, ("Case", "Method", "Time", "÷ ours", "Error", "Successes")
     if "near" in arguments.parts and folder:
         heading(*columns)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from backend.libraries import load_open3d
-from backend.methods.mmd_reg.compiled import thread_count
+from backend.threads import thread_budget
 
 HAS_SMALL_GICP = find_spec("small_gicp") is not None
 _ITERATIONS = 50
@@ -38,7 +38,7 @@ def fast_gicp(source: np.ndarray, target: np.ndarray, start: np.ndarray, voxel: 
         start,
         downsampling_resolution=voxel,
         max_correspondence_distance=reach,
-        num_threads=thread_count(),
+        num_threads=thread_budget(),
         max_iterations=_ITERATIONS,
         translation_epsilon=reach / 200,
     ).T_target_source

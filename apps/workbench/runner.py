@@ -1,6 +1,5 @@
 """Sends runs to worker processes: quick ones to one lane, heavy ones to another."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -10,15 +9,7 @@ from apps.workbench.jobs import Job
 from apps.workbench.lanes import Lane
 from apps.workbench.registry import Registry
 from apps.workbench.worker import Task
-
-
-def thread_budget() -> int:
-    """Threads for the heavy lane: `OMP_NUM_THREADS` if it is set, else the usable cores up to 8."""
-    chosen = os.environ.get("OMP_NUM_THREADS", "")
-    if chosen.isdecimal() and int(chosen):
-        return int(chosen)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+from backend.threads import thread_budget
 
 
 class Runner:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import tee
 from typing import Any
@@ -55,22 +55,22 @@ def run(settings: GenerateSettings, context: Context) -> Events:
             yield Progress(0.7, f"The same request with {ARMS.labels[rival]}")
     else:
         notes.append("This model has no file of baselines beside it, so nothing is compared.")
-    scenery: dict[str, Any] = {}
-    yield from _scenery(request, scenery)
+    scenery = yield from _scenery(request)
     yield Progress(0.9, "Scoring, and sampling candidates as DPO does")
     tracks = _asked(request) + _generated(take)
     view, files = finished_view(clip_id, take.ambix, RATE, tracks=tracks, **scenery, **player)
     views = [view, figures.directions(takes), figures.timeline(takes)]
     views += inside.views(loaded, model, take, sampling_of(settings), settings.seed)
+    caption = annotate(take.ambix, RATE).caption
     azimuth, elevation = angles(intensity(take.ambix))
     yield Report(
-        summary=_summary(take),
+        summary=_summary(take, caption),
         stats=_stats(takes, settings.generator),
         metrics={
             "arms": {arm: item.metrics() for arm, item in takes.items()},
             "azimuth": azimuth,
             "elevation": elevation,
-            "caption": annotate(take.ambix, RATE).caption,
+            "caption": caption,
         },
         views=views,
         notes=notes + notes_of(view),
@@ -107,24 +107,24 @@ def _generated(take: Take) -> list[Track]:
     ]
 
 
-def _scenery(request: Request, scenery: dict[str, Any]) -> Events:
-    """Fills in the finished player's picture or video."""
+def _scenery(request: Request) -> Generator[Progress, None, dict[str, Any]]:
+    """The finished player's picture or video."""
     if not request.moves:
-        scenery["picture"] = next(request.frames([0.0], _PICTURE_WIDTH if request.video else _BACKDROP_WIDTH))
-        return
+        width = _PICTURE_WIDTH if request.video else _BACKDROP_WIDTH
+        return {"picture": next(request.frames([0.0], width))}
     with VideoWriter(_FPS) as writer:
         times = (np.arange(math.ceil(request.seconds * _FPS)) + 0.5) / _FPS
         for frame in request.frames(times.tolist(), _VIDEO_WIDTH):
             writer.add(frame)
             yield Progress(0.8, "Preparing the video")
-    scenery["video"] = writer.data
+    return {"video": writer.data}
 
 
-def _summary(take: Take) -> str:
+def _summary(take: Take, caption: str) -> str:
     if np.abs(take.ambix[0]).max() < AUDIBLE:
         return "The generator found nothing to give sound to, so the clip is silent. Try a prompt."
     if (found := take.judgement) is None:
-        return f"The caption pipeline hears this: {annotate(take.ambix, RATE).caption}"
+        return f"The caption pipeline hears this: {caption}"
     asked = " and ".join(found.due) or "silence"
     heard = " and ".join(found.heard) or "none of its six sounds"
     what = f"{heard}, as asked" if found.right_sounds else f"{heard}, where {asked} was asked"

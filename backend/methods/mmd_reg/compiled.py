@@ -14,12 +14,12 @@ from typing import Any, TypeVar, cast
 import numba
 
 from backend.cache import cache_folder
+from backend.threads import thread_budget
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 8
 # Reordered sums let a loop vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
@@ -37,17 +37,9 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def thread_count() -> int:
-    """`OMP_NUM_THREADS` if it is set, else the usable cores up to 8."""
-    chosen = os.environ.get("OMP_NUM_THREADS", "")
-    if chosen.isdecimal() and int(chosen):
-        return int(chosen)
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _cores(), _MOST_THREADS)
-
-
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map`, on this thread and the pool's. What no helper has begun runs here, so calls may nest."""
-    helpers = thread_count() - 1
+    helpers = thread_budget() - 1
     if helpers == 0 or len(items) < 2:
         return [function(item) for item in items]
     # Helpers work from the back and this thread from the front, until they meet.
@@ -62,7 +54,3 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by the process too, since a forked child inherits a pool without its threads."""
     return ThreadPoolExecutor(threads, thread_name_prefix="mmd-reg")
-
-
-def _cores() -> int:
-    return os.cpu_count() or 1

@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from backend.methods.mmd_reg.compiled import compiled, parallel_map, thread_count
+from backend.methods.mmd_reg.compiled import compiled, parallel_map
 from backend.methods.mmd_reg.solver import Residual
+from backend.threads import thread_budget
 
 _LANES = 16  # clouds are padded to a multiple of this, so that no point is left to a scalar loop
 _BLOCK = 1024  # points: they stay in the fastest cache, and their float32 sums stay accurate
@@ -72,7 +73,7 @@ def _linearise(
     def fill(span: tuple[int, int]) -> None:
         _fill(columns, waves, pose, *span, with_jacobian, embedding, jacobian)
 
-    parts = min(columns.shape[1] * count // _THREAD_WORK, thread_count()) or 1
+    parts = min(columns.shape[1] * count // _THREAD_WORK, thread_budget()) or 1
     parallel_map(fill, list(pairwise(count * part // parts for part in range(parts + 1))))
     return embedding, jacobian
 

@@ -19,6 +19,7 @@ from backend.models.shapes import network as networks
 from backend.models.shapes.captions import training_captions
 from backend.models.shapes.scenes import Request, draw
 from backend.models.shapes.text import TextEncoder
+from backend.training.checkpoints import save_atomically
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _examples(recipe: Recipe, device: torch.device, folder: Path) -> Examples:
         encoder, ordered = TextEncoder(device), list(texts)
         with _fast_arithmetic(device):
             parts = [encoder(ordered[start : start + 64]).half().cpu() for start in range(0, len(texts), 64)]
-        _save_atomically(torch.cat(parts), path)
+        save_atomically(torch.cat(parts), path)
     states = torch.load(path, weights_only=True)
     sample = states[:4000].flatten(0, 1).float()
     mean = sample.mean(0)
@@ -196,9 +197,4 @@ def _resume(checkpoint: Path, parts: list[Any]) -> int:
 
 
 def _save_checkpoint(checkpoint: Path, step: int, parts: list[Any]) -> None:
-    _save_atomically([step, [part.state_dict() for part in parts]], checkpoint)
-
-
-def _save_atomically(content: Any, path: Path) -> None:
-    torch.save(content, partial := path.with_suffix(".partial"))
-    partial.replace(path)
+    save_atomically([step, [part.state_dict() for part in parts]], checkpoint)

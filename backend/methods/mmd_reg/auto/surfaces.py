@@ -10,10 +10,11 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from backend.methods.mmd_reg.compiled import parallel_map, thread_count
+from backend.methods.mmd_reg.compiled import parallel_map
 from backend.methods.mmd_reg.grid import voxel_labels, voxel_summary
 from backend.methods.mmd_reg.registration import Plan
 from backend.methods.mmd_reg.weighting import WeightedCloud, without_lone_points
+from backend.threads import thread_budget
 
 _COARSE_POINTS, _MOST_COARSE_POINTS = 1_300, 2_600
 _NORMAL_NEIGHBOURS, _NOISE_NEIGHBOURS = 20, 9
@@ -50,7 +51,7 @@ class Surface:
 
     def nearest(self, points: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """For points (..., 3): the index of the nearest surface point, and whether it is within `reach`."""
-        workers = thread_count() if points.size > 6_000 else 1
+        workers = thread_budget() if points.size > 6_000 else 1
         lengths, index = self.tree.query(points, distance_upper_bound=reach, workers=workers)
         return np.minimum(index, len(self.points) - 1), lengths < reach
 

@@ -8,7 +8,8 @@ bearing. Unlike a local descriptor this uses the whole shared part, so it surviv
 import numpy as np
 
 from backend.methods.mmd_reg.auto.surfaces import Level
-from backend.methods.mmd_reg.compiled import compiled, parallel_map, thread_count
+from backend.methods.mmd_reg.compiled import compiled, parallel_map
+from backend.threads import thread_budget
 
 _VOTERS = 400
 _DISTANCES, _ELEVATIONS, _TILTS = 24, 13, 5  # bins; a tilt has 3 × 5 × 5
@@ -36,7 +37,7 @@ def vote(level: Level) -> tuple[np.ndarray, np.ndarray]:
         return _tally(*seen, weights, starts, entries, len(target.points))
 
     votes, matches, bearings = np.vstack(
-        parallel_map(poll, np.array_split(np.arange(len(places)), thread_count()))
+        parallel_map(poll, np.array_split(np.arange(len(places)), thread_budget()))
     ).T
     match, angle = matches.astype(int), 2 * np.pi * bearings / _BEARINGS
     spin = np.tile(np.eye(3), (len(places), 1, 1))

@@ -25,6 +25,7 @@ from backend.methods.mmd_reg.neural.losses import (
 from backend.methods.mmd_reg.neural.masks import point_overlap, solver_weights
 from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
 from backend.models.hardware import best_device
+from backend.training.checkpoints import save_atomically
 from backend.training.muon import Muon
 
 _LARGEST_PULL = 0.5  # |d loss / dℓ| of one pair
@@ -128,10 +129,7 @@ class _Trainer:
             )
             losses.append(loss.item())
             if step + 1 == phase.steps or time.monotonic() - saved > checkpoint_seconds:
-                torch.save(
-                    [step + 1, [p.state_dict() for p in parts]], partial := checkpoint.with_suffix(".partial")
-                )
-                partial.replace(checkpoint)
+                save_atomically([step + 1, [p.state_dict() for p in parts]], checkpoint)
                 saved = time.monotonic()
             if len(losses) == 20 or step + 1 == phase.steps:
                 yield step + 1, float(np.mean(losses))

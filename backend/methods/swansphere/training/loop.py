@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from backend.training.checkpoints import save_atomically
 from backend.training.muon import Muon
 
 Steps = Generator[tuple[float, str], None, Any]  # yields (fraction, message), and returns the result
@@ -58,16 +59,11 @@ def fit(
         done = step + 1
         mean += (loss.item() - mean) / min(done - first, 50)
         if done == schedule.steps or time.monotonic() - saved > _CHECKPOINT_SECONDS:
-            keep([done, [part.state_dict() for part in parts]], path)
+            save_atomically([done, [part.state_dict() for part in parts]], path)
             saved = time.monotonic()
         if done % 25 == 0 or done == schedule.steps:
             yield done / schedule.steps, f"step {done:,} of {schedule.steps:,}, loss {mean:.4f}"
     return module.eval().requires_grad_(False)
-
-
-def keep(content: Any, path: Path) -> None:
-    torch.save(content, partial := path.with_suffix(".partial"))
-    partial.replace(path)
 
 
 def _optimizers(module: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:

@@ -17,9 +17,10 @@ from backend.methods.swansphere.svac import Svac
 from backend.methods.swansphere.text import TextEncoder
 from backend.methods.swansphere.training.corpus import Corpus
 from backend.methods.swansphere.training.examples import Examples, encoded, read_captions, spectra_of
-from backend.methods.swansphere.training.loop import Schedule, Steps, fit, keep
+from backend.methods.swansphere.training.loop import Schedule, Steps, fit
 from backend.methods.swansphere.whole_clip import WholeClipGenerator
 from backend.models.hardware import best_device, has_fast_bfloat16
+from backend.training.checkpoints import save_atomically
 
 _REVISION = 1  # raise it when a change to the code outdates kept results
 _SHARD = 1500  # clips in a file
@@ -165,7 +166,7 @@ class Stages:
     def _kept(self, name: str, make: Callable[[], Steps]) -> Steps:
         path = self.folder / f"{name}.pt"
         if not path.is_file():
-            keep((yield from _named(name.split()[0], make())), path)
+            save_atomically((yield from _named(name.split()[0], make())), path)
         return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
 
     def _fast(self) -> torch.autocast:

@@ -9,12 +9,13 @@ import pytest
 import torch
 
 from backend.methods.mmd_reg import Options, draw_frequencies, register
-from backend.methods.mmd_reg.compiled import parallel_map, thread_count
+from backend.methods.mmd_reg.compiled import parallel_map
 from backend.methods.mmd_reg.diagnostics import exact_slice
 from backend.methods.mmd_reg.features import exact_mmd2
 from backend.methods.mmd_reg.kernel import fused_residual
 from backend.methods.mmd_reg.poses import apply_pose, make_pose, rotation_error, step_pose
 from backend.methods.mmd_reg.solver import mmd_residual
+from backend.threads import thread_budget
 
 POSE = make_pose([0.5, -1.1, 2.0], [0.3, 0.1, -0.2])
 ROOT = Path(__file__).parents[4]
@@ -47,7 +48,7 @@ def test_neither_the_threads_nor_other_callers_change_a_bit(make_pair, monkeypat
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     alone = [register(pair.source, pair.target, seed=seed).pose for seed in range(4)]
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    assert thread_count() == 3
+    assert thread_budget() == 3
     with ThreadPoolExecutor(4) as visitors:
         together = list(
             visitors.map(lambda seed: register(pair.source, pair.target, seed=seed).pose, range(4))
