@@ -80,7 +80,7 @@ class TestStreamlit:
     def test_it_draws_every_experiment_and_runs_the_default_one(self, page, tab):
         default = tab.experiment()
         page.goto("/?" + query_for(tab, default, default.miniature))
-        expect(page.get_by_text("Press Run")).to_be_visible()
+        expect(page.get_by_text("The link's settings are in the form")).to_be_visible()
         page.get_by_role("button", name="Run", exact=True).click()
         expect(page.get_by_text("Computed in")).to_be_visible()
         for experiment in tab.experiments:
