@@ -7,10 +7,13 @@ from apps.workbench.report import Chunk, Claim, Events, Mark, Progress, Report, 
 from apps.workbench.settings import (
     Artifact,
     CheckSettings,
+    HeaderRow,
     Settings,
     artifact,
     column,
     columns,
+    has_header,
+    header_row,
     setting,
     upload,
 )
@@ -31,7 +34,8 @@ from apps.workbench.views import (
 
 __all__ = [
     "NEUTRAL", "PALETTE", "Arms", "Artifact", "Audio", "CheckSettings", "Chunk", "Claim", "ColoredText",
-    "Context", "Events", "Experiment", "Figure", "Frames", "ImageGrid", "Mark", "Paper", "Picture", "Preset",
-    "Preview", "Progress", "Report", "Settings", "Span", "Stat", "Tab", "Table", "View", "Widget",
-    "artifact", "column", "columns", "pack", "plain", "setting", "table_preview", "translucent", "upload",
+    "Context", "Events", "Experiment", "Figure", "Frames", "HeaderRow", "ImageGrid", "Mark", "Paper",
+    "Picture", "Preset", "Preview", "Progress", "Report", "Settings", "Span", "Stat", "Tab", "Table", "View",
+    "Widget", "artifact", "column", "columns", "has_header", "header_row", "pack", "plain", "setting",
+    "table_preview", "translucent", "upload",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,6 +21,7 @@ class Hints:
     log: bool = False
     multiline: bool = False
     private: bool = False
+    operator: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     suffixes: tuple[str, ...] = ()
     preview: "Callable[[Path], Preview] | None" = None
@@ -58,6 +59,7 @@ def setting(
     max_length: int | None = None,
     multiline: bool = False,
     private: bool = False,
+    operator: bool = False,
     advanced: bool = False,
 ) -> Any:
     """A number, switch, text, choice (`Literal`) or several choices (`tuple[Literal, ...]`).
@@ -65,8 +67,9 @@ def setting(
     A number with both bounds and a `step` or `log` is a slider. An optional number (`float | None`)
     is a box that may stay empty. `labels` gives choices their display names. `advanced` folds it away.
     A `private` one, such as an address that gets a key, is never in a link or a run file.
+    An `operator` one names a model, a path or an address, so in public mode no visitor can set it.
     """
-    hints = Hints(advanced, step, log, multiline, private, labels or {})
+    hints = Hints(advanced, step, log, multiline, private, operator, labels or {})
     return _field(default, title, help, hints, ge=ge, le=le, max_length=max_length)
 
 
@@ -95,6 +98,20 @@ def column(title: str, help: str, *, of: str, advanced: bool = False) -> Any:
 def columns(title: str, help: str, *, of: str, advanced: bool = False) -> Any:
     """Several columns of that upload, as `tuple[str, ...]`. The flag is repeated for each."""
     return _field((), title, help, Hints(advanced=advanced, column_of=of))
+
+
+HeaderRow = Literal["auto", "yes", "no"]
+
+
+def header_row() -> Any:
+    """`header: HeaderRow`, for a tab that reads tables. The upload's preview follows it too."""
+    help = "Corrects a wrong guess about your table. Without names, give columns by number."
+    return setting("auto", "First row holds names", help, advanced=True)
+
+
+def has_header(choice: str) -> bool | None:
+    """A `HeaderRow` as the table reader's `header` argument."""
+    return {"yes": True, "no": False}.get(choice)
 
 
 def artifact(title: str, help: str, *, file: str, made_by: str) -> Any:

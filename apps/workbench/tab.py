@@ -62,6 +62,7 @@ class Tab:
     presets: tuple[Preset, ...]
     widgets: tuple[str, ...] = ()  # names of scripts in widgets/
     weights: tuple[str, ...] = ()  # files in weights/ that the stored runs depend on
+    models: tuple[str, ...] = ()  # pretrained models that it downloads by default, by their hub names
     probes: tuple[str, ...] = ()  # "module:function"s that load optional libraries; tried at start-up
     assets: Path = ASSETS  # holds widgets/, weights/ and examples/
 

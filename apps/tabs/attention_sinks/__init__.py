@@ -42,6 +42,7 @@ TAB = Tab(
     folder=Path(__file__).parent,
     equation="backend.methods.attention_sinks.attention:incoming_mass",
     widgets=("denoising", "sink-map"),
+    models=("google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"),
     weights=("shapes.safetensors",),
     experiments=(
         Experiment(

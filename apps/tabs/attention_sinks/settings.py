@@ -58,6 +58,7 @@ class ModelSettings(Settings):
         "",
         "Model",
         "An SD3 or SDXL pipeline's name or folder, which needs a GPU. Empty takes the shapes model.",
+        operator=True,
         max_length=1000,
         advanced=True,
     )
@@ -71,6 +72,7 @@ class ModelSettings(Settings):
         "",
         "Scorers",
         f"Any of {', '.join(SCORERS)}, with commas. Each is downloaded, unless given as NAME=FOLDER.",
+        operator=True,
         max_length=4000,
         advanced=True,
     )
@@ -202,6 +204,7 @@ class LanguageSettings(Settings):
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "Language model",
         "A causal model's name or folder. The default is a 270 MB download.",
+        operator=True,
         max_length=1000,
         advanced=True,
     )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from apps.tabs.fedeba.settings import ProblemSettings
+from apps.workbench import has_header
 from backend.limits import ROUND_MEGABYTES
 from backend.methods.fedeba.recipe import SCHEDULE, Kind, small_model
 from backend.training.federated import Federation, Method, Simulation, mnist_federation
@@ -21,7 +22,7 @@ class Problem:
         if settings.data:
             from backend.data.tables import read_table  # The digits need no pandas.
 
-            self.table = read_table(settings.data, header={"yes": True, "no": False}.get(settings.header))
+            self.table = read_table(settings.data, header=has_header(settings.header))
 
     def federation(self, seed: int) -> Federation:
         settings = self.settings

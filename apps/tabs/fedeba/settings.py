@@ -3,7 +3,17 @@ from typing import Literal, Self, get_args
 
 from pydantic import model_validator
 
-from apps.workbench import Arms, CheckSettings, Settings, column, setting, table_preview, upload
+from apps.workbench import (
+    Arms,
+    CheckSettings,
+    HeaderRow,
+    Settings,
+    column,
+    header_row,
+    setting,
+    table_preview,
+    upload,
+)
 from backend.data.suffixes import TABLE_SUFFIXES
 
 ARMS = Arms(
@@ -50,12 +60,7 @@ class ProblemSettings(Settings):
     client: str | None = column(
         "Client column", "Each of its values becomes a client. Empty gives a Dirichlet split.", of="data"
     )
-    header: Literal["auto", "yes", "no"] = setting(
-        "auto",
-        "First row holds names",
-        "Corrects a wrong guess about your table. Then give columns by number.",
-        advanced=True,
-    )
+    header: HeaderRow = header_row()
     task: Literal["auto", "classification", "regression"] = setting(
         "auto", "Task", "For your table. Auto regresses on a label of many different numbers.", advanced=True
     )

@@ -31,6 +31,7 @@ TAB = Tab(
     ),
     folder=Path(__file__).parent,
     equation="backend.methods.smile.training:predict",
+    models=("HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"),
     widgets=("prompts", "greedy"),
     experiments=(
         Experiment(

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from apps.tabs.smile.settings import BUILT_IN_POOL, MOST_POOL, TASKS, ModelSettings, SearchSettings
+from apps.workbench import has_header
 from backend.data.files import counted
 from backend.data.text_tasks import generated_task
 from backend.errors import InputError
@@ -49,7 +50,7 @@ def uploaded(settings: SearchSettings) -> Source | None:
     from backend.data.labelled_text import labelled_text
     from backend.data.tables import read_table
 
-    table = read_table(settings.data, header={"yes": True, "no": False}.get(settings.header))
+    table = read_table(settings.data, header=has_header(settings.header))
     only = [name.strip() for name in settings.labels.split(",") if name.strip()]
     read = labelled_text(table, settings.input, settings.label, only)
     examples = distinct(read.pairs)

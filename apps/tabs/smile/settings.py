@@ -7,10 +7,12 @@ from apps.workbench import (
     Arms,
     Artifact,
     CheckSettings,
+    HeaderRow,
     Settings,
     artifact,
     column,
     columns,
+    header_row,
     setting,
     table_preview,
     upload,
@@ -47,6 +49,7 @@ class ModelSettings(Settings):
         "",
         "Language model",
         "A name or folder, or the endpoint's name for it. Empty takes SmolLM2-135M-Instruct (270 MB).",
+        operator=True,
         max_length=1000,
         advanced=True,
     )
@@ -54,6 +57,7 @@ class ModelSettings(Settings):
         "",
         "Endpoint",
         "An OpenAI-compatible address, such as http://127.0.0.1:8080/v1. Its key is LIVEPAPER_API_KEY.",
+        operator=True,
         max_length=1000,
         advanced=True,
         private=True,
@@ -106,9 +110,7 @@ class _Search(Settings):
         labels={"auto": "Auto", "classes": "Classes", "choice": "Multiple choice", "text": "Free text"},
         advanced=True,
     )
-    header: Literal["auto", "yes", "no"] = setting(
-        "auto", "Header row", "Whether your table's first row names its columns.", advanced=True
-    )
+    header: HeaderRow = header_row()
     pool: int | None = setting(
         None,
         "Pool",

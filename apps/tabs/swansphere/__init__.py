@@ -36,6 +36,7 @@ TAB = Tab(
     folder=Path(__file__).parent,
     equation="backend.methods.swansphere.generator:Rollout",
     widgets=("ambisonic",),
+    models=("google/flan-t5-small",),
     weights=("swansphere.safetensors", "swansphere-baselines.safetensors"),
     experiments=(
         Experiment(

@@ -75,6 +75,7 @@ class AnnotateSettings(Settings):
         False,
         "Save in the folder",
         "On the command line, also write captions.jsonl into the folder, where training reads it.",
+        operator=True,
         advanced=True,
     )
 

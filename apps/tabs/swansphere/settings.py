@@ -25,6 +25,7 @@ def _model() -> Any:
         "",
         "Model",
         "A file from livepaper train swansphere. Empty takes the shipped weights.",
+        operator=True,
         max_length=1000,
         advanced=True,
     )
