@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,11 +14,13 @@ from apps.workbench.catalog import claims_of, describe, listing
 from apps.workbench.controls import Control, form_controls
 from apps.workbench.examples import Example, examples_of
 from apps.workbench.health import warn_about_missing_libraries
+from apps.workbench.hosting import Hosting, fixed_settings, on_a_space
 from apps.workbench.jobs import RunError
 from apps.workbench.registry import Registry
 from apps.workbench.runner import Runner
 from apps.workbench.runs import Run, open_run
 from apps.workbench.staleness import remake, why_stale
+from backend.access import PUBLIC_VARIABLE
 from backend.cache import cache_folder
 from backend.errors import InputError, MissingDependencyError
 from backend.models import recipes
@@ -30,6 +33,8 @@ def main(argv: Sequence[str] | None = None, registry: Registry | None = None) ->
         words.insert(0, "serve")
     registry = registry or Registry()
     try:
+        if words[0] == "serve":
+            words[1:1] = _flags_from_the_environment()
         if words[0] == "run":
             _run(registry, words[1:])
         else:
@@ -43,6 +48,14 @@ def main(argv: Sequence[str] | None = None, registry: Registry | None = None) ->
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `livepaper list | head -1`
     return 0
+
+
+def _flags_from_the_environment() -> list[str]:
+    """A Space has variables and no command line."""
+    try:
+        return shlex.split(os.environ.get("LIVEPAPER_SERVE", ""))
+    except ValueError:
+        raise InputError("LIVEPAPER_SERVE has a quote that is not closed. Close it.") from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -61,6 +74,18 @@ def _parser() -> argparse.ArgumentParser:
         "--port", type=int, help="default: 7860 for Gradio, 8501 for Streamlit, or the next free"
     )
     serve.add_argument("--ui", choices=["gradio", "streamlit"], default="gradio")
+    serve.add_argument("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in; add --public")
+    serve.add_argument("--tabs", metavar="A,B", help="serve only these tabs")
+    serve.add_argument(
+        "--public",
+        action=argparse.BooleanOptionalAction,
+        default=on_a_space(),
+        help="serve strangers: lock models, paths and addresses, and limit runs (the default on a Space)",
+    )
+    serve.add_argument("--warm", metavar="A,B", help="load these tabs' models now and keep them; or: all")
+    serve.add_argument(
+        "--set", action="append", default=[], metavar="TAB.SETTING=VALUE", help="fix a model or an endpoint"
+    )
     add("list", _list, "list the tabs and their experiments")
     add("describe", _describe, "show each experiment's settings and metrics").add_argument("id")
     add("run", None, "run an experiment: run ID [EXPERIMENT] [--SETTING VALUE]...")
@@ -85,12 +110,24 @@ def _print(arguments: argparse.Namespace, data: Any, text: str) -> None:
 
 
 def _serve(registry: Registry, arguments: argparse.Namespace) -> None:
+    registry = registry.only(arguments.tabs)
+    warm = (
+        registry.only(None if arguments.warm == "all" else arguments.warm).modules if arguments.warm else ()
+    )
+    hosting = Hosting(
+        host=arguments.host,
+        port=arguments.port,
+        public=arguments.public,
+        warm=tuple(warm),
+        fixed=fixed_settings(registry, arguments.set),
+    )
+    os.environ[PUBLIC_VARIABLE] = str(int(hosting.public))  # for the limits, here and in the workers
     warn_about_missing_libraries(registry)  # on another core, while the UI library loads
     if arguments.ui == "streamlit":
         from apps.streamlit_ui import serve
     else:
         from apps.gradio_ui import serve
-    serve(registry, arguments.port)
+    serve(registry, hosting)
 
 
 def _list(registry: Registry, arguments: argparse.Namespace) -> None:

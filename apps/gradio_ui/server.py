@@ -8,18 +8,18 @@ from contextlib import closing
 
 from apps.gradio_ui.layout import build
 from apps.gradio_ui.theme import HEAD, theme
+from apps.workbench.hosting import Hosting
 from apps.workbench.locations import ASSETS
-from apps.workbench.ports import free_port
 from apps.workbench.registry import Registry
 from apps.workbench.routes import workbench_routes
 from apps.workbench.visits import Services
 from backend.limits import FILE_MEGABYTES
 
 
-def serve(registry: Registry, port: int | None = None) -> None:
+def serve(registry: Registry, hosting: Hosting) -> None:
     """Serve until Ctrl-C. A host such as a Space sets GRADIO_SERVER_NAME and GRADIO_SERVER_PORT."""
-    if port is not None or "GRADIO_SERVER_PORT" not in os.environ:
-        port = free_port(port, usual=7860)
+    named_port = int(os.environ.get("GRADIO_SERVER_PORT") or 0)
+    host, port = hosting.address(7860, os.environ.get("GRADIO_SERVER_NAME"), named_port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
     with closing(Services(registry)) as services, tempfile.TemporaryDirectory(prefix="livepaper-") as uploads:
         os.environ.setdefault("GRADIO_TEMP_DIR", uploads)
@@ -27,6 +27,7 @@ def serve(registry: Registry, port: int | None = None) -> None:
             default_concurrency_limit=None, max_size=200
         )  # the lanes do the queueing
         _, url, _ = blocks.launch(
+            server_name=host,
             server_port=port,
             theme=theme(),
             head=HEAD,

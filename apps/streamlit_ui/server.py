@@ -6,18 +6,21 @@ from contextlib import closing
 import streamlit as st
 
 from apps.streamlit_ui.layout import draw_page
-from apps.workbench.ports import LOOPBACK, free_port
+from apps.workbench.hosting import Hosting, on_a_space
 from apps.workbench.registry import Registry
 from apps.workbench.routes import workbench_routes
 from apps.workbench.visits import Services
 from backend.limits import FILE_MEGABYTES
 
 
-def serve(registry: Registry, port: int | None = None) -> None:
+def serve(registry: Registry, hosting: Hosting) -> None:
     """Serve until Ctrl-C."""
+    host, port = hosting.address(8501)
     config = {
-        "server.address": LOOPBACK,
-        "server.port": free_port(port, usual=8501),
+        "server.address": host,
+        "server.port": port,
+        # A Space is an iframe on another site, where the browser withholds this protection's cookie.
+        "server.enableXsrfProtection": not on_a_space(),
         "server.headless": True,
         "server.fileWatcherType": "none",
         "server.maxUploadSize": FILE_MEGABYTES.value,

@@ -28,6 +28,15 @@ class Registry:
             raise InputError(f"There is no tab {id!r}. Choose one of: {', '.join(self.modules)}.")
         return importlib.import_module(self.modules[id]).TAB
 
+    def only(self, ids: str | None) -> "Registry":
+        """The tabs named in `ids`, which has commas between them, in the usual order. None keeps all."""
+        if ids is None:
+            return self
+        chosen = {id.strip().lower() for id in ids.split(",")} - {""}
+        if unknown := sorted(chosen - self.modules.keys()) or ([""] if not chosen else []):
+            self.tab(unknown[0])
+        return Registry({id: module for id, module in self.modules.items() if id in chosen})
+
     def __iter__(self) -> Iterator[Tab]:
         """The tabs that load. One that does not is logged and left out."""
         return iter(self._working)
