@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from apps.publishing import add_commands
 from apps.workbench import terminal
 from apps.workbench.catalog import claims_of, describe, listing
 from apps.workbench.controls import Control, form_controls
@@ -23,6 +24,7 @@ from apps.workbench.staleness import remake, why_stale
 from backend.access import PUBLIC_VARIABLE
 from backend.cache import cache_folder
 from backend.errors import InputError, MissingDependencyError
+from backend.installation import PROGRAM
 from backend.models import recipes
 
 
@@ -59,7 +61,7 @@ def _flags_from_the_environment() -> list[str]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="livepaper", description="Run ICML 2026 papers.")
+    parser = argparse.ArgumentParser(prog=PROGRAM, description="Run ICML 2026 papers.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, command: Any, help: str, with_json: bool = True) -> argparse.ArgumentParser:
@@ -102,6 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--data", type=Path, metavar="DIR", help="your own data, if the recipe takes any")
     train.add_argument("--convention", choices=["ambix", "fuma", "n3d"], help="of ambisonic files in --data")
     train.add_argument("--seed", type=int, default=0)
+    add_commands(add)
     return parser
 
 
@@ -159,7 +162,7 @@ def _run(registry: Registry, words: list[str]) -> None:
         ids.append(words.pop(0))
     if not ids:
         usage = (
-            f"livepaper run ID [EXPERIMENT] [--SETTING VALUE]... The ids are: {', '.join(registry.modules)}."
+            f"{PROGRAM} run ID [EXPERIMENT] [--SETTING VALUE]... The ids are: {', '.join(registry.modules)}."
         )
         if words[:1] in (["-h"], ["--help"]):
             return print(f"usage: {usage}")
@@ -167,7 +170,7 @@ def _run(registry: Registry, words: list[str]) -> None:
     tab = registry.tab(ids[0])
     experiment = tab.experiment(ids[1] if len(ids) > 1 else None)
     controls = form_controls(experiment.settings)
-    parser = _run_parser(f"livepaper run {tab.id} {experiment.id}", experiment.summary, controls)
+    parser = _run_parser(f"{PROGRAM} run {tab.id} {experiment.id}", experiment.summary, controls)
     arguments, unknown = parser.parse_known_args(leading_json + words)
     if unknown:
         flags = ", ".join(control.flag for control in controls)

@@ -7,10 +7,10 @@ from typing import Any
 
 import gradio as gr
 
-from apps.gradio_ui import markup
 from apps.gradio_ui.api import add_routes
 from apps.gradio_ui.experiment import QUIET, ExperimentPage
 from apps.gradio_ui.scripted import scripted
+from apps.workbench import markup
 from apps.workbench.overview import cards_by_group
 from apps.workbench.source import source_link
 from apps.workbench.tab import Tab

@@ -10,6 +10,7 @@ from apps.workbench.controls import Control, controls_of, form_controls, recorde
 from apps.workbench.runs import Run
 from apps.workbench.tab import Experiment, Tab
 from backend.errors import InputError
+from backend.installation import PROGRAM
 
 
 def query_for(tab: Tab, experiment: Experiment, values: Mapping[str, Any]) -> str:
@@ -23,7 +24,7 @@ def query_for(tab: Tab, experiment: Experiment, values: Mapping[str, Any]) -> st
 
 def command_for(tab: Tab, run: Run) -> str:
     experiment = tab.experiment(run.experiment)
-    words = ["./run.sh", "run", tab.id] + ([] if experiment is tab.experiment() else [experiment.id])
+    words = [PROGRAM, "run", tab.id] + ([] if experiment is tab.experiment() else [experiment.id])
     for control, value in _changed(experiment, run.settings):
         value = control.name.upper() if control.hints.private else value
         if value is True:

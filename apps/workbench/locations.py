@@ -1,6 +1,5 @@
 """Where the workbench's own files live."""
 
-from pathlib import Path
+from backend.installation import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 ASSETS = ROOT / "assets"

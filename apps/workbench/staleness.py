@@ -10,12 +10,18 @@ from apps.workbench.examples import Example
 from apps.workbench.runs import Fingerprint, Run
 from apps.workbench.storage import sha256_of
 from backend.errors import InputError
+from backend.installation import IS_CHECKOUT, ROOT
 
 RunExample = Callable[[Example, Mapping[str, Any]], Run]
 
 
 def remake(example: Example, run: RunExample) -> None:
     """Run the example and its miniature, and store both results."""
+    if not IS_CHECKOUT and example.path.is_relative_to(ROOT):
+        raise InputError(
+            "Stored runs are part of the installed package, which Livepaper never changes. "
+            "Refresh them in a checkout, or keep a run of your own with `run --out`."
+        )
     fingerprint = _fingerprint(example, run)
     full = run(example, example.settings)
     left_out = [name for name in full.files if name in example.experiment.unstored]

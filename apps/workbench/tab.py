@@ -75,6 +75,12 @@ class Tab:
         raise InputError(f"{self.id} has no experiment {id!r}. Choose one of: {known}.")
 
     @property
+    def widget_files(self) -> list[Path]:
+        """Each widget's script, styles and parts."""
+        patterns = [f"{name}{ending}" for name in self.widgets for ending in (".js", ".css", "-*.js")]
+        return sorted(path for pattern in patterns for path in (self.assets / "widgets").glob(pattern))
+
+    @property
     def lesson(self) -> str:
         return (self.folder / "lesson.md").read_text(encoding="utf-8")
 

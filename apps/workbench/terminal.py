@@ -12,6 +12,7 @@ from apps.workbench.jobs import Job
 from apps.workbench.runs import Run
 from apps.workbench.tab import Tab
 from apps.workbench.wording import evidence
+from backend.installation import PROGRAM
 
 _LOG_EVERY_SECONDS = 5.0
 
@@ -97,7 +98,7 @@ def control_text(control: Control) -> str:
 def tab_text(tab: Tab) -> str:
     lines = [f"{tab.title}: {tab.tagline}", f"{tab.paper.title} <{tab.paper.url}>"]
     for experiment in tab.experiments:
-        lines += ["", f"livepaper run {tab.id} {experiment.id}", f"  {experiment.summary}", "  Settings"]
+        lines += ["", f"{PROGRAM} run {tab.id} {experiment.id}", f"  {experiment.summary}", "  Settings"]
         for control in controls_of(experiment.settings):
             flag = "--from" if control.kind == "artifact" else control.flag
             lines.append(f"    {flag:<22} {control_text(control)}")

@@ -31,12 +31,12 @@ function copyRow(label, text) {
 }
 
 function takeAway(run) {
-  const download = (path, label) => make("a", { class: "lp-button", href: address(`runs/${run.key}/${path}`), download: "" }, label);
+  const download = (path, label, name = label) => make("a", { class: "lp-button", href: address(`runs/${run.key}/${path}`), download: name }, label);
   return make(
     "section",
     { class: "lp-card lp-take-away" },
     make("h4", {}, "Take it away"),
-    make("div", { class: "lp-controls" }, download("run.zip", "Run file"), run.files.map((name) => download(`files/${name}`, name))),
+    make("div", { class: "lp-controls" }, download("run.zip", "Run file", `${run.name}.zip`), run.files.map((name) => download(`files/${name}`, name))),
     copyRow("Link", `${location.origin}${location.pathname}?${run.query}`),
     copyRow("Command", run.command),
     run.has_uploads && make("p", { class: "lp-caption" }, "The link restores the settings. It carries none of your files."),
@@ -57,7 +57,7 @@ const fill = (element, children) => element.replaceChildren(...children.filter(B
 
 /**
  * Returns show(state), where state is {run, pinned: shelf keys; partial: a report; progress; notice}.
- * `actions` has togglePin() and setSettings(values, andRun).
+ * `actions` has togglePin() and setSettings(values, andRun), and may have a pinnedHint.
  */
 export function mountReport(root, actions) {
   const part = (name, attributes) => make("div", { class: `lp-${name}`, ...attributes });
@@ -83,7 +83,7 @@ export function mountReport(root, actions) {
   }
 
   function originRow(run, state) {
-    const label = !state.pinned ? "Pin to compare" : state.pinned === state.run ? "Pinned: now run another" : "Unpin";
+    const label = !state.pinned ? "Pin to compare" : state.pinned === state.run ? (actions.pinnedHint ?? "Pinned: now run another") : "Unpin";
     return [
       make("span", { class: `lp-badge ${run.badge === "Your run" ? "lp-fresh" : ""}` }, run.badge),
       make("span", {}, run.origin),

@@ -12,6 +12,7 @@ from apps.tabs.swansphere.check_report import Findings
 from apps.tabs.swansphere.settings import EXAMPLE_PROMPT, ClaimSettings
 from apps.workbench import Context, Events, Progress
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.methods.swansphere import Sampling, SwanSphere, study
 from backend.methods.swansphere.spatial.ambisonics import encode
 from backend.methods.swansphere.training.recordings import Recordings
@@ -31,7 +32,7 @@ def run(settings: ClaimSettings, context: Context) -> Events:
     if bool(settings.data) == loaded["swansphere"].knows_generated_scenes:
         findings.notes.append(
             "The model was trained on generated scenes, and is tested on your recordings. For a fair test, "
-            "train on others like them with livepaper train swansphere --data DIR, and name that in Model."
+            f"train on others like them with {PROGRAM} train swansphere --data DIR, and name that in Model."
             if settings.data
             else "The model was trained on your recordings, and is tested on generated scenes. Use --data."
         )

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.methods.swansphere import SwanSphere, weights
 
 
@@ -18,7 +19,7 @@ def stamp(model: str) -> tuple[Path, tuple[int, ...]]:
     path = Path(os.path.expanduser(model.strip()) or weights.SHIPPED)  # noqa: PTH111  (Path's own can raise)
     if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(
-            f"Model (model) is {model[:200]}, which is no file. Give one from: livepaper train swansphere"
+            f"Model (model) is {model[:200]}, which is no file. Give one from: {PROGRAM} train swansphere"
         )
     files = [path, weights.baselines_of(path)]
     return path, tuple(file.stat().st_mtime_ns for file in files if file.is_file())
@@ -27,7 +28,7 @@ def stamp(model: str) -> tuple[Path, tuple[int, ...]]:
 def require(models: dict[str, SwanSphere], arm: str) -> SwanSphere:
     if arm not in models:
         raise InputError(
-            "This model has no baselines. Let livepaper train swansphere finish, and keep the file "
+            f"This model has no baselines. Let {PROGRAM} train swansphere finish, and keep the file "
             "NAME-baselines.safetensors beside NAME.safetensors."
         )
     return models[arm]

@@ -9,6 +9,7 @@ import numpy as np
 from apps.tabs.swansphere.settings import EXAMPLE_PROMPT, LONGEST_SECONDS, GenerateSettings
 from backend.data.video import Panorama, read_panorama
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.methods.swansphere.clock import CLIP_SECONDS, PATCH_SECONDS, RATE, picture_times
 from backend.methods.swansphere.world import pictures
 from backend.methods.swansphere.world.parsing import parse, sounds_named
@@ -78,7 +79,7 @@ def limits_of_shipped_weights(request: Request) -> list[str]:
             "The shipped weights know only generated scenes, in which coloured badges make six sounds. They "
             f"recognise nothing in real footage, so with {request.video.name} "
             + ("expect the sound to follow the prompt." if request.prompt else "expect silence or any sound.")
-            + " To train on your own videos: livepaper train swansphere --data DIR"
+            + f" To train on your own videos: {PROGRAM} train swansphere --data DIR"
         )
     if request.prompt and not sounds:
         notes.append(

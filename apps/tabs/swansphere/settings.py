@@ -4,6 +4,7 @@ from typing import Any, Literal
 from apps.tabs.swansphere.player_settings import RECORDING_SUFFIXES, sofa_upload
 from apps.workbench import Arms, CheckSettings, Settings, setting, upload
 from backend.data.suffixes import PANORAMA_SUFFIXES, PICTURE_SUFFIXES
+from backend.installation import PROGRAM
 
 ARMS = Arms(
     swansphere="SwanSphere",
@@ -24,7 +25,7 @@ def _model() -> Any:
     return setting(
         "",
         "Model",
-        "A file from livepaper train swansphere. Empty takes the shipped weights.",
+        f"A file from {PROGRAM} train swansphere. Empty takes the shipped weights.",
         operator=True,
         max_length=1000,
         advanced=True,

@@ -5,15 +5,17 @@ enter it at once. The loops here release the GIL and share no state, and an ordi
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
 from backend.cache import cache_folder
+from backend.installation import IS_CHECKOUT
 from backend.threads import thread_budget
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,9 +27,9 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, 
 
 
 def compiled(function: Function) -> Function:
-    """`numba.njit`, cached where numba prefers, else in Livepaper's cache folder, else not at all."""
+    """`numba.njit`, cached in the first of `_cache_folders` that can be written, else not at all."""
     usual = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    for folder in (usual, str(cache_folder() / "numba")):
+    for folder in _cache_folders(usual):
         numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
         try:
             with suppress(RuntimeError):  # no folder that it tried can be written
@@ -35,6 +37,17 @@ def compiled(function: Function) -> Function:
         finally:
             numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
     return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def _cache_folders(usual: str) -> Iterator[str]:
+    """Given no folder, or one that it cannot write, numba writes beside the source: only a checkout may."""
+    if IS_CHECKOUT:
+        yield usual
+    for folder in filter(None, (usual, str(cache_folder() / "numba"))):
+        with suppress(OSError):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                yield folder
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -12,6 +12,7 @@ from safetensors.torch import load, save
 
 from backend import limits
 from backend.errors import InputError, MissingDependencyError
+from backend.installation import PROGRAM
 from backend.methods.smile.greedy import best_path
 from backend.methods.smile.pool import Pool
 from backend.methods.smile.surrogate import Surrogate
@@ -98,7 +99,7 @@ class Selector:
             raise
         except (IndexError, KeyError, RuntimeError, SafetensorError, TypeError, ValueError):
             raise InputError(
-                "The file is damaged, or no selector. Make one with: livepaper run smile"
+                f"The file is damaged, or no selector. Make one with: {PROGRAM} run smile"
             ) from None
 
     @classmethod

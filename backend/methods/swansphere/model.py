@@ -15,6 +15,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.methods.swansphere import weights
 from backend.methods.swansphere.clock import PATCH, PATCH_FRAMES, PICTURE_WIDTH, RATE
 from backend.methods.swansphere.codec import Codec
@@ -68,7 +69,7 @@ class SwanSphere:
         beside = weights.baselines_of(Path(path or weights.SHIPPED))
         if not beside.is_file():
             raise InputError(
-                f"{beside.name} is missing. Let `livepaper train swansphere` finish, and keep both its files "
+                f"{beside.name} is missing. Let `{PROGRAM} train swansphere` finish, and keep both its files "
                 "in one folder."
             )
         with weights.opened(beside) as (parts, header):

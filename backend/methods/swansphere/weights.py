@@ -12,11 +12,12 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from backend.errors import InputError
+from backend.installation import PROGRAM
 
 FORMAT, VERSION = "livepaper-swansphere", 1
 SHIPPED = Path(__file__).parents[3] / "assets" / "weights" / "swansphere.safetensors"
 State = dict[str, Tensor]
-_REMEDY = "Give a file made by: livepaper train swansphere"
+_REMEDY = f"Give a file made by: {PROGRAM} train swansphere"
 
 
 def baselines_of(path: Path) -> Path:

@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.models.shapes.scenes import SIDE
 from backend.models.shapes.text import ENCODER, TEXT_WIDTH
 
@@ -60,7 +61,7 @@ def save(state: Mapping[str, Tensor], path: Path, training: Mapping[str, Any]) -
 
 def load(path: Path) -> Any:
     """The network in a file written by `save`, in float32, frozen."""
-    remedy = "Give a pipeline's folder, or a file made by: livepaper train shapes"
+    remedy = f"Give a pipeline's folder, or a file made by: {PROGRAM} train shapes"
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("livepaper", "{}"))

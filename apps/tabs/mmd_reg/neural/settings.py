@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from apps.workbench import Settings, setting, upload
 from backend.data.suffixes import CLOUD_SUFFIXES
+from backend.installation import PROGRAM
 
 _FORMATS = "PLY, PCD, XYZ, CSV, NPY, OFF, OBJ, STL, LAS or LAZ"
 
@@ -58,7 +59,7 @@ class NeuralSettings(Settings):
     )
     model: Path | None = upload(
         "Your weights",
-        "A file from “livepaper train mmd-reg”, in place of the shipped networks.",
+        f"A file from “{PROGRAM} train mmd-reg”, in place of the shipped networks.",
         suffixes=(".safetensors",),
         advanced=True,
     )

@@ -12,12 +12,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
 
 FORMAT, VERSION = "livepaper-mmd-reg", 1
 SHIPPED = Path(__file__).resolve().parents[4] / "assets" / "weights" / "mmd-reg.safetensors"
 _MOST_BLOCKS = 64
-_REMEDY = "Make one with: livepaper train mmd-reg"
+_REMEDY = f"Make one with: {PROGRAM} train mmd-reg"
 
 
 def save(networks: Mapping[Form, Network], path: Path, training: Mapping[str, Any]) -> None:

@@ -19,6 +19,7 @@ from backend.data.suffixes import AUDIO_SUFFIXES, PANORAMA_SUFFIXES, VIDEO_SUFFI
 from backend.data.text import read_text
 from backend.data.video import read_panorama
 from backend.errors import InputError
+from backend.installation import PROGRAM
 from backend.methods.swansphere.clock import CLIP_PATCHES, PATCH, PICTURE_WIDTH, RATE, picture_times
 from backend.methods.swansphere.spatial.ambisonics import Convention
 from backend.methods.swansphere.spatial.captions import annotate
@@ -138,6 +139,6 @@ def _caption_rows(path: Path) -> dict[str, dict[str, str]]:
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f'Line {number} of {path.name} is not a JSON object with a "file". Correct it, or make the '
-                "file again with: livepaper run swansphere annotate"
+                f"file again with: {PROGRAM} run swansphere annotate"
             ) from None
     return rows

@@ -111,7 +111,7 @@ def test_muon_evens_out_the_singular_values():
             {"format": storage.FORMAT, "version": 1, "networks": {"supervised": {"blocks": 10**9}}},
             "no usable",
         ),
-        (None, r"cannot be read .*livepaper train mmd-reg"),
+        (None, r"cannot be read .* train mmd-reg"),
     ],
 )
 def test_a_wrong_weight_file_is_explained(header, message, tmp_path):

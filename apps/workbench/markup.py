@@ -1,4 +1,4 @@
-"""The fixed parts of the page: the overview and each paper's heading."""
+"""The overview and each paper's heading, for Gradio and the static site. `papers.css` styles them."""
 
 from html import escape
 
