@@ -27,7 +27,10 @@ from apps.workbench.views import Table
 from backend.errors import InputError
 from backend.installation import PROGRAM
 
-_LEAD = "See an ICML 2026 method at work in stored runs, and whether its claim holds."
+_LEAD = (
+    "See an ICML 2026 method at work, and whether its claim holds. This site shows stored runs. "
+    "Moving a setting or trying your own data takes the Livepaper workbench."
+)
 
 
 def bundle(registry: Registry) -> Bundle:

@@ -9,12 +9,13 @@ from backend.errors import MissingDependencyError
 
 _FONTS = ("IBMPlexSans-Regular", "IBMPlexSans-Bold", "IBMPlexMono-Regular")
 _OLDER_FONT_FORMATS = re.compile(rb',\s*url\([^)]*\.(?:woff|ttf)\)\s*format\("\w+"\)')
+_GRADIO_SCOPE = re.compile(rb"\.gradio-container[\w-]* ")
 
 
 def vendored_files() -> Bundle:
     front_end = "templates/frontend"
     styles = _shipped("gradio", f"{front_end}/assets/katex-*.css")
-    css = _OLDER_FONT_FORMATS.sub(b"", styles.read_bytes())
+    css = _OLDER_FONT_FORMATS.sub(b"", _GRADIO_SCOPE.sub(b"", styles.read_bytes()))
     maths_fonts = re.findall(r"url\(\./([\w-]+\.woff2)\)", css.decode())
     paths = {
         "plotly.min.js": _shipped("plotly", "package_data/plotly.min.js"),

@@ -53,3 +53,29 @@ class Experiment:
             elif isinstance(view, Widget):
                 expect(card.locator("[data-ready]")).to_be_visible()
         expect(self.report).not_to_contain_text("cannot be drawn")
+
+
+class StoredRun(Experiment):
+    """The same report on the static site, which has one to a page."""
+
+    def __init__(self, page):
+        self.page, self.report = page, page.locator(".lp-report")
+
+
+def upload_in_a_frame(page, ui, tab, experiment, setting, path):
+    """Upload a file and run, in the page's iframe. Returns the downloaded run file."""
+    frame = page.frame_locator("iframe")
+    if ui == "gradio":
+        shown = Experiment(frame, tab, experiment)
+        shown.upload(setting, path)
+        shown.run()
+        button = shown.report.get_by_text("Run file", exact=True)
+    else:
+        frame.get_by_test_id("stExpander").locator("input[type=file]").first.set_input_files(path)
+        expect(frame.get_by_text(f"First rows of {path.name}")).to_be_visible()
+        frame.get_by_role("button", name="Run", exact=True).click()
+        expect(frame.get_by_text("Computed in")).to_be_visible()
+        button = frame.get_by_role("button", name="Run file", exact=True)
+    with page.expect_download() as download:
+        button.click()
+    return download.value.path()
