@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+from backend.access import is_public
 from backend.errors import InputError
 
 
@@ -13,12 +14,13 @@ class Limit:
     variable: str
     default: int
     unit: str
+    public: int | None = None  # a lower default for public mode
 
     @property
     def value(self) -> int:
         text = os.environ.get(self.variable, "").strip()
         if not text:
-            return self.default
+            return self.public if self.public and is_public() else self.default
         if not text.isdecimal() or int(text) == 0:
             raise InputError(f"{self.variable} is {text!r}. Set it to a whole number above 0, or unset it.")
         return int(text)
@@ -32,8 +34,13 @@ class Limit:
             )
 
 
-FILE_MEGABYTES = Limit("LIVEPAPER_MAX_FILE_MB", 500, "MB")
-UNPACKED_MEGABYTES = Limit("LIVEPAPER_MAX_UNPACKED_MB", 2_000, "MB when unpacked")
+FILE_MEGABYTES = Limit("LIVEPAPER_MAX_FILE_MB", 500, "MB", public=100)
+UNPACKED_MEGABYTES = Limit("LIVEPAPER_MAX_UNPACKED_MB", 2_000, "MB when unpacked", public=500)
+UPLOADS_MEGABYTES = Limit("LIVEPAPER_MAX_UPLOADS_MB", 50_000, "MB of uploads", public=5_000)
+QUEUE = Limit("LIVEPAPER_MAX_QUEUE", 60, "waiting runs")
+TURN_SECONDS = Limit("LIVEPAPER_MAX_TURN_SECONDS", 300, "seconds")
+RUN_MEGABYTES = Limit("LIVEPAPER_MAX_RUN_MB", 4_500, "MB of memory")
+GPU_SECONDS = Limit("LIVEPAPER_MAX_GPU_SECONDS", 60, "seconds")
 POINTS = Limit("LIVEPAPER_MAX_POINTS", 5_000_000, "points")
 ROWS = Limit("LIVEPAPER_MAX_ROWS", 1_000_000, "rows")
 COLUMNS = Limit("LIVEPAPER_MAX_COLUMNS", 2_000, "columns")

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import gradio as gr
-from gradio.utils import get_upload_folder
 
+from apps.gradio_ui.sessions import visit_of
 from apps.workbench.controls import Control, controls_of
 from apps.workbench.jobs import RunError
 from apps.workbench.shelf import Shelved
 from apps.workbench.tab import Experiment, Tab
-from apps.workbench.visits import Services
+from apps.workbench.uploads import Uploads
+from apps.workbench.visitors import Visitors
 from backend.errors import InputError
 
 RUN_FILES_KEPT = 20
@@ -31,34 +32,40 @@ def route_name(tab: Tab, experiment: Experiment) -> str:
     return f"{tab.id}_{experiment.id}".replace("-", "_")
 
 
-def add_routes(services: Services) -> None:
+def add_routes(visitors: Visitors) -> None:
     recent: deque[Shelved] = deque(maxlen=RUN_FILES_KEPT)
-    for tab in services.registry:
+    for tab in visitors.services.registry:
         for experiment in tab.experiments:
-            handler = _handler(services, tab, experiment, recent)
+            handler = _handler(visitors, tab, experiment, recent)
             gr.api(handler, api_name=route_name(tab, experiment), api_description=experiment.summary)
 
 
-def _handler(services: Services, tab: Tab, experiment: Experiment, recent: deque[Shelved]) -> Any:
+def _handler(visitors: Visitors, tab: Tab, experiment: Experiment, recent: deque[Shelved]) -> Any:
     controls = {
         _FROM_RUN if control.kind == "artifact" else control.name: control
         for control in controls_of(experiment.settings)
     }
 
-    def handler(*raw: Any) -> dict[str, Any]:
+    services = visitors.services
+
+    def handler(request: gr.Request, *raw: Any) -> dict[str, Any]:
         try:
             values = {
-                name: _uploaded(name, value) if control.kind in ("upload", "artifact") else value
+                name: _uploaded(services.uploads, name, value)
+                if control.kind in ("upload", "artifact")
+                else value
                 for (name, control), value in zip(controls.items(), raw, strict=True)
             }
             from_run = values.pop(_FROM_RUN, None)
-            run = services.runner.submit(tab.id, experiment.id, values, from_run).result()
+            task = services.runner.task(tab.id, experiment.id, values, from_run)
+            shelved = visit_of(visitors, request).request(task).result()
         except (InputError, RunError) as error:
             raise gr.Error(str(error), print_exception=False) from None
-        recent.append(shelved := services.shelf.add(run))
-        return {**run.result(), "run_file": f"/livepaper/runs/{shelved.key}/run.zip"}
+        recent.append(shelved)
+        return {**shelved.run.result(), "run_file": f"/livepaper/runs/{shelved.key}/run.zip"}
 
-    parameters = [
+    caller = inspect.Parameter("request", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=gr.Request)
+    parameters = [caller] + [
         inspect.Parameter(
             name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=control.default, annotation=_type(control)
         )
@@ -80,12 +87,10 @@ def _type(control: Control) -> Any:
     return base | None if control.optional else base
 
 
-def _uploaded(name: str, file: Any) -> Path | None:
+def _uploaded(uploads: Uploads, name: str, file: Any) -> Path | None:
     """Only a file that was uploaded: a caller must not be able to name one on the server."""
     if file is None:
         return None
-    if isinstance(file, dict) and isinstance(file.get("path"), str):
-        path = Path(file["path"]).resolve()
-        if path.is_relative_to(Path(get_upload_folder()).resolve()):
-            return path
+    if isinstance(file, dict) and isinstance(file.get("path"), str) and uploads.contains(file["path"]):
+        return Path(file["path"]).resolve()
     raise InputError(f"{name} must be an uploaded file. With gradio_client, pass handle_file(PATH).")

@@ -1,8 +1,7 @@
 """One experiment on the page: its form, its report, and the events between them."""
 
 import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import gradio as gr
 
 from apps.gradio_ui.form import Form
 from apps.gradio_ui.scripted import scripted
+from apps.gradio_ui.sessions import visit_of
 from apps.workbench.controls import Control
 from apps.workbench.examples import examples_of
 from apps.workbench.jobs import RunError
@@ -17,6 +17,7 @@ from apps.workbench.links import query_for
 from apps.workbench.payloads import Source, report_payload, view_payload
 from apps.workbench.shelf import stored_key
 from apps.workbench.tab import Experiment, Tab
+from apps.workbench.visitors import Visitors
 from apps.workbench.visits import Panel, Visit
 from backend.errors import InputError
 
@@ -26,8 +27,8 @@ Updates = dict[Any, Any]
 
 
 class ExperimentPage:
-    def __init__(self, tab: Tab, experiment: Experiment, visit: gr.State) -> None:
-        self.tab, self.experiment = tab, experiment
+    def __init__(self, tab: Tab, experiment: Experiment, visitors: Visitors) -> None:
+        self.tab, self.experiment, self._visitors = tab, experiment, visitors
         example = examples_of(tab)[experiment.id]
         first = {
             "run": example.path.is_file() and stored_key(example),
@@ -36,7 +37,7 @@ class ExperimentPage:
         with gr.Tab(experiment.title, id=experiment.id) as page, gr.Row(elem_classes="lp-experiment"):
             with gr.Column(elem_classes="lp-form", elem_id=f"form-{tab.id}-{experiment.id}"):
                 gr.HTML(experiment.summary, html_template='<p class="lp-caption">{{value}}</p>')
-                self.form = Form(experiment)
+                self.form = Form(experiment, visitors.services.hosting.open_controls(tab, experiment))
             with gr.Column(elem_classes="lp-result"):
                 previews = [
                     (control, scripted("preview")) for control in self.form.controls if control.hints.preview
@@ -52,16 +53,16 @@ class ExperimentPage:
                     events=("arrive", "pin", "adjust", "rerun", "seen"),
                     elem_id=f"report-{tab.id}-{experiment.id}",
                 )
-        self._connect(page, visit)
+        self._connect(page)
         for control, preview in previews:
-            self._connect_preview(control, preview, visit)
+            self._connect_preview(control, preview)
 
-    def _connect(self, page: gr.Tab, visit: gr.State) -> None:
+    def _connect(self, page: gr.Tab) -> None:
         form = self.form
         status = [self.report, form.stop]
-        values = [visit, *form.inputs]
+        values = form.inputs
         triggers: list[Any] = [form.run.click]
-        restored = self.report.arrive(self._arrive, visit, [*status, *form.inputs], **_AT_ONCE)
+        restored = self.report.arrive(self._arrive, None, [*status, *form.inputs], **_AT_ONCE)
         adjusted = self.report.adjust(self._adjust, None, form.inputs, **_AT_ONCE)
         self.report.rerun(self._adjust, None, form.inputs, **_AT_ONCE).then(
             self._run, values, status, trigger_mode="multiple", **QUIET
@@ -75,25 +76,37 @@ class ExperimentPage:
             adjusted.then(lambda: gr.Info("The settings have changed. Press Run to use them."), **QUIET)
         mode: Any = "always_last" if self.experiment.live else "multiple"
         gr.on(triggers, self._run, values, status, trigger_mode=mode, **QUIET)
-        form.stop.click(self._stop, visit, **_AT_ONCE)
-        self.report.pin(self._pin, visit, status, **_AT_ONCE)
+        form.stop.click(self._stop, **_AT_ONCE)
+        self.report.pin(self._pin, None, status, **_AT_ONCE)
         if self.experiment.preload:
-            self.report.seen(self._preload, visit, **_AT_ONCE)
+            self.report.seen(self._preload, **_AT_ONCE)
+        if uploads := [form.components[control.name] for control in self._uploads]:
+            gr.on([upload.change for upload in uploads], self._hold, uploads, **_AT_ONCE)  # type: ignore[attr-defined]
 
-    def _connect_preview(self, control: Control, preview: gr.HTML, visit: gr.State) -> None:
+    @property
+    def _uploads(self) -> list[Control]:
+        return [control for control in self.form.controls if control.kind == "upload"]
+
+    def _connect_preview(self, control: Control, preview: gr.HTML) -> None:
         upload: Any = self.form.components[control.name]
         pickers = [
             self.form.components[other.name]
             for other in self.form.controls
             if other.hints.column_of == control.name
         ]
-        show = partial(self._preview, control.name)
-        upload.change(
-            show, [visit, upload, *pickers], [preview, *pickers], trigger_mode="always_last", **QUIET
-        )
+        header: Any = self.form.components.get("header")
 
-    def _panel(self, visit: Visit) -> Panel:
-        return visit.panel(self.tab, self.experiment)
+        def show(request: gr.Request, path: str | None, *others: Any) -> Any:
+            picked, has_names = others[: len(pickers)], others[len(pickers) :]
+            return self._preview(request, control.name, path, picked, *has_names)
+
+        inputs = [upload, *pickers] + ([header] if header else [])
+        triggers = [upload.change] + ([header.input] if header else [])
+        gr.on(triggers, show, inputs, [preview, *pickers], trigger_mode="always_last", **QUIET)
+
+    def _panel(self, request: gr.Request) -> tuple[Visit, Panel]:
+        visit = visit_of(self._visitors, request)
+        return visit, visit.panel(self.tab, self.experiment)
 
     def _status(self, panel: Panel) -> Updates:
         snapshot = job.snapshot if (job := panel.job) else None
@@ -109,66 +122,78 @@ class ExperimentPage:
         }
         return {self.report: state, self.form.stop: gr.update(interactive=job is not None)}
 
-    def _run(self, visit: Visit, *raw: Any) -> Iterator[Updates]:
-        yield from self._watch_run(visit, self.form.read(raw))
+    def _run(self, request: gr.Request, *raw: Any) -> Iterator[Updates]:
+        yield from self._watch_run(*self._panel(request), self.form.read(raw))
 
-    def _watch_run(self, visit: Visit, values: dict[str, Any]) -> Iterator[Updates]:
-        panel = self._panel(visit)
+    def _watch_run(self, visit: Visit, panel: Panel, values: dict[str, Any]) -> Iterator[Updates]:
         if job := visit.start(panel, values):
             try:
-                if not self.experiment.live:
+                sent = job.snapshot
+                if not self.experiment.live and not sent.ended:
                     yield self._status(panel)
-                for snapshot in job.watch(every=0.4):
+                for ticks, snapshot in enumerate(job.watch(every=0.4), start=1):
                     if panel.job is not job:
                         return  # a newer run, a preset or a run file has taken over
-                    if not snapshot.ended:
+                    # Gradio closes this generator only at a yield, so a silent run yields now and then.
+                    if not snapshot.ended and (snapshot is not sent or ticks % 5 == 0):
+                        sent = snapshot
                         yield self._status(panel)
             finally:
                 job.stop()  # the visitor may have left
             visit.settle(panel)
         yield self._status(panel)
 
-    def _catch_up(self, visit: Visit, *raw: Any) -> Iterator[Updates]:
-        panel = self._panel(visit)
+    def _catch_up(self, request: gr.Request, *raw: Any) -> Iterator[Updates]:
+        visit, panel = self._panel(request)
         if visit.should_rerun(panel):
             # A link's values may not have reached the form yet.
-            yield from self._watch_run(visit, panel.values if panel.awaits_run else self.form.read(raw))
+            yield from self._watch_run(
+                visit, panel, panel.values if panel.awaits_run else self.form.read(raw)
+            )
         else:
-            visit.services.runner.warm_up(self.tab.id, self.experiment.id)
+            self._preload()
             yield self._status(panel)
 
-    def _preload(self, visit: Visit) -> None:
-        visit.services.runner.preload(self.tab.id, self.experiment.id)
+    def _preload(self) -> None:
+        self._visitors.services.runner.preload(self.tab.id, self.experiment.id)
 
-    def _stop(self, visit: Visit) -> None:
-        self._panel(visit).stop()
+    def _stop(self, request: gr.Request) -> None:
+        self._panel(request)[1].stop()
 
-    def _pin(self, visit: Visit) -> Updates:
-        panel = self._panel(visit)
+    def _pin(self, request: gr.Request) -> Updates:
+        _, panel = self._panel(request)
         panel.toggle_pin()
         return self._status(panel)
 
-    def _arrive(self, visit: Visit, event: gr.EventData) -> Updates:
+    def _hold(self, request: gr.Request, *paths: str | None) -> None:
+        visit = visit_of(self._visitors, request)
+        for control, path in zip(self._uploads, paths, strict=True):
+            visit.hold_upload(
+                f"{self.tab.id} {self.experiment.id} {control.name}", Path(path) if path else None
+            )
+
+    def _arrive(self, request: gr.Request, event: gr.EventData) -> Updates:
         """The visitor comes by a preset, by a link or, with neither, by a run file that is open already."""
+        visit, panel = self._panel(request)
         if event.preset:
             visit.show_preset(self.tab, event.preset)
         elif event.link:
             visit.follow_link(event.link)
-        panel = self._panel(visit)
         return self._status(panel) | self.form.updates(panel.values)
 
     def _adjust(self, event: gr.EventData) -> Updates:
         """A widget has sent back settings. They are validated like any others, at the next run."""
         return self.form.updates(event.settings) or gr.skip()
 
-    def _preview(self, name: str, visit: Visit, path: str | None, *picked: Any) -> Any:
+    def _preview(
+        self, request: gr.Request, name: str, path: str | None, picked: Sequence[Any], header: str = "auto"
+    ) -> Any:
         shown: dict[str, Any] = {}
         columns: tuple[str, ...] = ()
         if path:
             try:
-                preview = visit.services.runner.preview(
-                    self.tab.id, self.experiment.id, name, Path(path)
-                ).result()
+                visit, panel = self._panel(request)
+                preview = visit.preview(panel, name, Path(path), header)
                 shown, columns = {"view": view_payload(self.tab, preview.table)}, preview.columns
             except (InputError, RunError) as error:
                 shown = {"error": str(error)}

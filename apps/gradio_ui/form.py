@@ -8,15 +8,15 @@ import gradio as gr
 from gradio.components import Component
 
 from apps.gradio_ui.scripted import scripted
-from apps.workbench.controls import Control, form_controls
+from apps.workbench.controls import Control
 from apps.workbench.tab import Experiment
 
 
 class Form:
     """Run and Stop, the main controls, the visitor's own data, and the rest folded away."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.controls = form_controls(experiment.settings)
+    def __init__(self, experiment: Experiment, controls: Sequence[Control]) -> None:
+        self.controls = controls
         self.components: dict[str, Component] = {}
         main = [control for control in self.controls if not control.hints.advanced]
         with gr.Row(elem_classes="lp-actions"):

@@ -11,52 +11,64 @@ from apps.gradio_ui import markup
 from apps.gradio_ui.api import add_routes
 from apps.gradio_ui.experiment import QUIET, ExperimentPage
 from apps.gradio_ui.scripted import scripted
+from apps.gradio_ui.sessions import notice_departures, visit_of
 from apps.workbench.overview import cards_by_group
 from apps.workbench.source import source_link
 from apps.workbench.tab import Tab
-from apps.workbench.visits import Services, Visit
+from apps.workbench.visitors import Visitors
+from apps.workbench.visits import Visit
 from backend.errors import InputError
 
 _MATHS: list[dict[str, str | bool]] = [
     {"left": "$$", "right": "$$", "display": True},
     {"left": "$", "right": "$", "display": False},
 ]
-_CLEAN_UPLOADS = (3600, 24 * 3600)  # every hour, those older than a day
 
 
-def build(services: Services) -> gr.Blocks:
-    with gr.Blocks(
-        title="Livepaper", analytics_enabled=False, fill_width=True, delete_cache=_CLEAN_UPLOADS
-    ) as blocks:
-        visit = gr.State(Visit(services))
-        _add_masthead(services, visit)
+def build(visitors: Visitors) -> gr.Blocks:
+    services = visitors.services
+    with gr.Blocks(title="Livepaper", analytics_enabled=False, fill_width=True) as blocks:
+        _add_masthead(visitors)
         with gr.Tabs(elem_id="papers", overflow_behavior="wrap"):
             with gr.Tab("Overview", id="overview"):
                 cards = cards_by_group(services.registry, services.shelf)
                 scripted("overview", markup.overview(cards), is_markup=True)
             for tab in services.registry:
                 with gr.Tab(tab.title, id=tab.id):
-                    _add_paper(tab, visit)
-        add_routes(services)
+                    _add_paper(tab, visitors)
+        add_routes(visitors)
+        notice_departures(blocks, visitors)
     return blocks
 
 
-def _add_masthead(services: Services, visit: gr.State) -> None:
+def _add_masthead(visitors: Visitors) -> None:
     """Its script turns the tabs, so that no event has to name every form on the page."""
-    experiments = {tab.id: [experiment.id for experiment in tab.experiments] for tab in services.registry}
+    experiments = {
+        tab.id: [experiment.id for experiment in tab.experiments] for tab in visitors.services.registry
+    }
     with gr.Row(elem_classes="lp-top"):
         masthead = scripted("masthead", options=experiments, events=("astray",))
         opener = gr.UploadButton("Open a run file", size="sm", scale=0, min_width=0, elem_id="open-run")
-    opener.upload(_open_run_file, [visit, opener], masthead, **QUIET)
-    masthead.astray(_explain_bad_link, visit, **QUIET)
+
+    def open_run_file(request: gr.Request, path: str) -> Any:
+        return _open_run_file(visit_of(visitors, request), path)
+
+    def explain_bad_link(request: gr.Request, event: gr.EventData) -> None:
+        try:
+            visit_of(visitors, request).follow_link(event.link)
+        except InputError as error:
+            _warn(error)
+
+    opener.upload(open_run_file, opener, masthead, **QUIET)
+    masthead.astray(explain_bad_link, **QUIET)
 
 
-def _add_paper(tab: Tab, visit: gr.State) -> None:
+def _add_paper(tab: Tab, visitors: Visitors) -> None:
     gr.HTML(markup.heading(tab), apply_default_css=False, js_on_load=None)
     with gr.Row(elem_classes="lp-paper", elem_id=f"paper-{tab.id}"):
         with gr.Tabs(elem_classes="lp-experiments", overflow_behavior="wrap"):
             for experiment in tab.experiments:
-                ExperimentPage(tab, experiment, visit)
+                ExperimentPage(tab, experiment, visitors)
         with gr.Column(elem_classes="lp-lesson"):
             gr.Markdown(f"{tab.lesson}\n\n{source_link(tab)}", latex_delimiters=_MATHS)
             for title, text in tab.caveats.items():
@@ -71,13 +83,6 @@ def _open_run_file(visit: Visit, path: str) -> Any:
         _warn(error)
         return gr.skip()
     return {"tab": panel.tab.id, "experiment": panel.experiment.id, "time": time.monotonic()}
-
-
-def _explain_bad_link(visit: Visit, event: gr.EventData) -> None:
-    try:
-        visit.follow_link(event.link)
-    except InputError as error:
-        _warn(error)
 
 
 def _warn(error: InputError) -> None:

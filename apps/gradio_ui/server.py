@@ -3,17 +3,23 @@
 import os
 import signal
 import sys
-import tempfile
 from contextlib import closing
 
+from starlette.middleware import Middleware
+
+from apps.gradio_ui.guard import PublicGuard
 from apps.gradio_ui.layout import build
 from apps.gradio_ui.theme import HEAD, theme
 from apps.workbench.hosting import Hosting
 from apps.workbench.locations import ASSETS
 from apps.workbench.registry import Registry
 from apps.workbench.routes import workbench_routes
-from apps.workbench.visits import Services
+from apps.workbench.services import Services
+from apps.workbench.visitors import Visitors
 from backend.limits import FILE_MEGABYTES
+
+_EVENTS_AT_ONCE = 400
+_SESSIONS_CACHED = 100  # Gradio copies the page's description for each, and never frees one by itself
 
 
 def serve(registry: Registry, hosting: Hosting) -> None:
@@ -21,18 +27,21 @@ def serve(registry: Registry, hosting: Hosting) -> None:
     named_port = int(os.environ.get("GRADIO_SERVER_PORT") or 0)
     host, port = hosting.address(7860, os.environ.get("GRADIO_SERVER_NAME"), named_port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
-    with closing(Services(registry)) as services, tempfile.TemporaryDirectory(prefix="livepaper-") as uploads:
-        os.environ.setdefault("GRADIO_TEMP_DIR", uploads)
-        blocks = build(services).queue(
-            default_concurrency_limit=None, max_size=200
-        )  # the lanes do the queueing
+    services = Services(registry, hosting, uploads_in=os.environ.get("GRADIO_TEMP_DIR"))
+    with closing(Visitors(services)) as visitors:
+        os.environ["GRADIO_TEMP_DIR"] = str(services.uploads.folder)
+        # The lanes do the queueing. Here a waiting run only needs a thread to watch it.
+        blocks = build(visitors).queue(default_concurrency_limit=None, max_size=_EVENTS_AT_ONCE)
+        guards = [Middleware(PublicGuard, uploads=services.uploads)] if hosting.public else []
         _, url, _ = blocks.launch(
             server_name=host,
             server_port=port,
             theme=theme(),
             head=HEAD,
             favicon_path=ASSETS / "web" / "icon.svg",
-            app_kwargs={"routes": workbench_routes(services)},
+            app_kwargs={"routes": workbench_routes(services), "middleware": guards},
+            max_threads=_EVENTS_AT_ONCE,
+            state_session_capacity=_SESSIONS_CACHED,
             max_file_size=FILE_MEGABYTES.value * 10**6,
             footer_links=["api"],
             run_history=False,
@@ -42,4 +51,5 @@ def serve(registry: Registry, hosting: Hosting) -> None:
             quiet=True,
         )
         print(f"Livepaper is at {url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        services.warm_up()
         blocks.block_thread()

@@ -1,7 +1,6 @@
 """An experiment's settings as Streamlit widgets."""
 
 import math
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ _LOG_STEPS = 60
 
 def draw_form(visit: Visit, panel: Panel) -> tuple[dict[str, Any], list[Preview]]:
     """Returns the values by setting, and the previews of the uploads."""
-    controls = form_controls(panel.experiment.settings)
+    controls = visit.services.hosting.open_controls(panel.tab, panel.experiment)
     main = st.container()
     own_data = (
         st.expander("Your own data", expanded=True) if any(c.about_own_data for c in controls) else main
@@ -33,7 +32,9 @@ def draw_form(visit: Visit, panel: Panel) -> tuple[dict[str, Any], list[Preview]
             if control.kind == "upload":
                 key = _key(panel, control)
                 st.file_uploader(control.title, help=as_text(control.help), key=key)
-                values[control.name] = path = saved_upload(key)
+                values[control.name] = path = saved_upload(
+                    visit, key, f"{panel.tab.id} {panel.experiment.id} {control.name}"
+                )
                 if path and control.hints.preview and (preview := _preview(visit, panel, control, path)):
                     previews[control.name] = preview
             else:
@@ -51,18 +52,21 @@ def put_in_form(panel: Panel, values: Mapping[str, Any]) -> None:
             st.session_state[_key(panel, control)] = values[control.name]
 
 
-def saved_upload(key: str) -> Path | None:
-    """The uploader's file on disk, under its own name, for as long as the visitor's session holds it."""
+def saved_upload(visit: Visit, key: str, slot: str) -> Path | None:
+    """The uploader's file on disk, under its own name, for as long as the visit holds it in that slot."""
     file, saved = st.session_state.get(key), st.session_state.setdefault("saved-uploads", {})
+    file_id, path = saved.get(slot, (None, None))
     if file is None:
-        saved.pop(key, None)
-        return None
-    if key not in saved or saved[key][0] != file.file_id:
-        folder = tempfile.TemporaryDirectory(prefix="livepaper-")
-        path = Path(folder.name) / (Path(file.name).name.strip(".") or "upload")
-        path.write_bytes(file.getvalue())
-        saved[key] = (file.file_id, folder, path)
-    return saved[key][2]
+        path = None
+    elif file_id != file.file_id or not (path and path.exists()):
+        try:
+            path = visit.services.uploads.save(file.name, file.getvalue())
+        except InputError as error:
+            st.error(as_text(str(error)))
+            path = None
+    saved[slot] = file and file.file_id, path
+    visit.hold_upload(slot, path)
+    return path
 
 
 def _generation_key(panel: Panel) -> str:
@@ -72,17 +76,21 @@ def _generation_key(panel: Panel) -> str:
 def _key(panel: Panel, control: Control) -> str:
     """An uploader is cleared only by giving it a new key."""
     generation = st.session_state.get(_generation_key(panel), 0) if control.about_own_data else 0
-    return f"{panel.tab.id}-{panel.experiment.id}-{control.name}-{generation}"
+    return _setting_key(panel, control.name, generation)
+
+
+def _setting_key(panel: Panel, name: str, generation: int = 0) -> str:
+    return f"{panel.tab.id}-{panel.experiment.id}-{name}-{generation}"
 
 
 def _preview(visit: Visit, panel: Panel, control: Control, path: Path) -> Preview | None:
     key = f"preview-{_key(panel, control)}"
-    if st.session_state.get(key, (None,))[0] != path:
-        job = visit.services.runner.preview(panel.tab.id, panel.experiment.id, control.name, path)
+    header = st.session_state.get(_setting_key(panel, "header"), "auto")
+    if st.session_state.get(key, (None,))[0] != (path, header):
         try:
-            st.session_state[key] = (path, job.result())
+            st.session_state[key] = ((path, header), visit.preview(panel, control.name, path, header))
         except (InputError, RunError) as error:
-            st.session_state[key] = (path, str(error))
+            st.session_state[key] = ((path, header), str(error))
     outcome = st.session_state[key][1]
     if isinstance(outcome, str):
         st.error(as_text(outcome))

@@ -1,7 +1,8 @@
 """The whole page: navigation, the overview, and a paper with its lesson."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 from urllib.parse import parse_qsl
 
 import streamlit as st
@@ -13,35 +14,40 @@ from apps.workbench.locations import ASSETS
 from apps.workbench.overview import HEADLINE, INVITATION, cards_by_group
 from apps.workbench.source import source_link
 from apps.workbench.tab import Tab
-from apps.workbench.visits import Panel, Services, Visit
+from apps.workbench.visits import Panel, Visit
 from backend.errors import InputError
 
-OVERVIEW = "overview"
 _CARDS_PER_ROW = 3
 
 
-def draw_page(services: Services) -> None:
+def draw_page(visit: Visit) -> None:
     icon = str(ASSETS / "web" / "icon.svg")
     st.set_page_config(page_title="Livepaper", page_icon=icon, layout="wide")
-    if "visit" not in st.session_state:
-        st.session_state.visit = Visit(services)
-        _go(partial(st.session_state.visit.follow_link, st.query_params.to_dict()))
-    visit: Visit = st.session_state.visit
-    titles = {OVERVIEW: "Overview"} | {tab.id: tab.title for tab in services.registry}
-    with st.sidebar:
-        st.header("Livepaper")
-        chosen = st.radio(
-            "Paper", titles, format_func=titles.__getitem__, key="tab", label_visibility="collapsed"
-        )
-        settings_area = st.container()
-        st.file_uploader("Open a run file", key="run-file", on_change=_open_run_file, args=(visit,))
+    st.logo(icon)
+    registry = visit.services.registry
+    pages = {
+        tab.id: st.Page(partial(_draw_paper, visit, tab), title=tab.title, url_path=tab.id)
+        for tab in registry
+    }
+    overview = partial(_draw_overview, visit, pages)
+    menus = {"": [st.Page(overview, title="Overview", url_path="overview", default=True)]}
+    for tab in registry:
+        menus.setdefault(tab.group, []).append(pages[tab.id])
+    page = st.navigation(menus, position="top")
+    if "arrived" not in st.session_state:
+        st.session_state.arrived = True
+        _go(partial(visit.follow_link, {"tab": page.url_path, **st.query_params.to_dict()}))
+    if (destination := st.session_state.pop("destination", page.url_path)) != page.url_path:
+        st.switch_page(pages[destination])
     if problem := st.session_state.pop("problem", None):
         st.error(as_text(problem))
-    if chosen == OVERVIEW:
-        st.query_params.clear()
-        _draw_overview(services)
-        return
-    tab = services.registry.tab(chosen)
+    page.run()
+
+
+def _draw_paper(visit: Visit, tab: Tab) -> None:
+    with st.sidebar:
+        settings_area = st.container()
+        _draw_opener(visit)
     _draw_heading(visit, tab)
     result_area, lesson_area = st.columns([7, 3], gap="medium")
     with lesson_area:
@@ -49,7 +55,9 @@ def draw_page(services: Services) -> None:
     with result_area:
         panel = visit.panel(tab, tab.experiment(_choose_experiment(tab)))
         draw_experiment(visit, panel, settings_area)
-    if st.query_params.to_dict() != (query := dict(parse_qsl(panel.query, keep_blank_values=True))):
+    query = dict(parse_qsl(panel.query, keep_blank_values=True))
+    del query["tab"]  # the path has it
+    if st.query_params.to_dict() != query:
         st.query_params.from_dict(query)
 
 
@@ -61,37 +69,36 @@ def _go(arrive: Callable[[], Panel | None]) -> None:
         st.session_state.problem = str(error)
         return
     if panel:
-        st.session_state.tab = panel.tab.id
+        st.session_state.destination = panel.tab.id
         st.session_state[f"experiment-{panel.tab.id}"] = panel.experiment.id
         put_in_form(panel, panel.values)
 
 
-def _open_run_file(visit: Visit) -> None:
-    if path := saved_upload("run-file"):
-        _go(lambda: visit.open_run_file(path))
+def _draw_opener(visit: Visit) -> None:
+    def open_run_file() -> None:
+        if path := saved_upload(visit, "run-file", "run-file"):
+            _go(lambda: visit.open_run_file(path))
+
+    st.file_uploader("Open a run file", key="run-file", on_change=open_run_file)
 
 
-def _draw_overview(services: Services) -> None:
+def _draw_overview(visit: Visit, pages: Mapping[str, Any]) -> None:
     st.title(HEADLINE)
     st.write(INVITATION)
-    for group, cards in cards_by_group(services.registry, services.shelf).items():
+    for group, cards in cards_by_group(visit.services.registry, visit.services.shelf).items():
         st.subheader(group)
         for index, card in enumerate(cards):
             if index % _CARDS_PER_ROW == 0:
                 columns = st.columns(_CARDS_PER_ROW)
             with columns[index % _CARDS_PER_ROW].container(border=True, height="stretch"):
                 st.image(card.picture, width="stretch")
-                st.button(
-                    card.tab.title,
-                    type="primary",
-                    on_click=st.session_state.update,
-                    kwargs={"tab": card.tab.id},
-                )
+                st.page_link(pages[card.tab.id], label=f"**{card.tab.title}**", icon=":material/play_circle:")
                 st.write(card.tab.tagline)
                 if claim := card.headline:
                     st.badge(claim.verdict, color=VERDICT_COLORS[claim.verdict])
                     st.caption(as_text(claim.claim))
     st.caption("Pictures and verdicts come from stored runs of this code, at a laptop's scale.")
+    _draw_opener(visit)
 
 
 def _draw_heading(visit: Visit, tab: Tab) -> None:

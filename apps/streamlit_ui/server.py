@@ -4,12 +4,15 @@ import signal
 from contextlib import closing
 
 import streamlit as st
+from streamlit import runtime
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from apps.streamlit_ui.layout import draw_page
 from apps.workbench.hosting import Hosting, on_a_space
 from apps.workbench.registry import Registry
 from apps.workbench.routes import workbench_routes
-from apps.workbench.visits import Services
+from apps.workbench.services import Services
+from apps.workbench.visitors import Visitors
 from backend.limits import FILE_MEGABYTES
 
 
@@ -31,9 +34,17 @@ def serve(registry: Registry, hosting: Hosting) -> None:
         "theme.dark.primaryColor": "#3D9BD4",
     }
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
-    with closing(Services(registry)) as services:
+    services = Services(registry, hosting)
+    with closing(Visitors(services, _is_connected)) as visitors:
 
         def page() -> None:
-            draw_page(services)
+            context = get_script_run_ctx()
+            assert context
+            draw_page(visitors[context.session_id])
 
+        services.warm_up()
         st.App(page, routes=workbench_routes(services)).run(config=config)
+
+
+def _is_connected(session: str) -> bool:
+    return runtime.exists() and runtime.get_instance().is_active_session(session)

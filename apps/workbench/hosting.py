@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from apps.workbench.controls import form_controls, validate
+from apps.workbench.controls import Control, form_controls, validate
 from apps.workbench.ports import LOOPBACK, free_port
 from apps.workbench.registry import Registry
 from apps.workbench.tab import Experiment, Tab
@@ -39,6 +39,11 @@ class Hosting:
             for control in form_controls(experiment.settings)
             if control.hints.operator and (self.public or (tab.id, control.name) in self.fixed)
         }
+
+    def open_controls(self, tab: Tab, experiment: Experiment) -> list[Control]:
+        """The settings that a visitor's form has."""
+        locked = self.locked(tab, experiment)
+        return [control for control in form_controls(experiment.settings) if control.name not in locked]
 
     def enforce(self, tab: Tab, experiment: Experiment, values: Mapping[str, Any]) -> dict[str, Any]:
         """`values` with the operator's choices. Asking for any other value is refused."""

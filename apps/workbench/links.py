@@ -48,14 +48,19 @@ class Destination:
     problems: list[str]
 
 
-def restore(tab: Tab, experiment: Experiment, given: Mapping[str, Any]) -> Destination:
-    """Keep each usable value and default the rest. File names are never followed."""
-    values = {}
+def restore(
+    tab: Tab, experiment: Experiment, given: Mapping[str, Any], locked: Mapping[str, Any] | None = None
+) -> Destination:
+    """Keep each usable value and default the rest. File names and `locked` settings are never followed."""
+    values, problems = {}, []
     for control in form_controls(experiment.settings):
         for key in (control.name, control.flag[2:]):
-            if key in given and control.travels:
+            if key not in given or not control.travels:
+                continue
+            if not locked or control.name not in locked:
                 values[control.name] = given[key]
-    problems = []
+            elif _as_text(given[key]) not in (_as_text(control.default), _as_text(locked[control.name])):
+                problems.append(f"On this server the operator chooses {control.title} ({control.name}).")
     try:
         settings = validate(experiment.settings, values)
     except InputError:

@@ -14,11 +14,11 @@ class Preview:
     columns: tuple[str, ...] = ()
 
 
-def table_preview(path: Path) -> Preview:
+def table_preview(path: Path, header: bool | None = None) -> Preview:
     """The first rows of a table and the names of its columns."""
     from backend.data.tables import preview_table
 
-    table = preview_table(path)
+    table = preview_table(path, header=header)
     names = tuple(map(str, table.frame.columns))
     shown = table.frame.iloc[:, :MOST_COLUMNS_SHOWN]
     cells = shown.astype(str).where(shown.notna(), "")

@@ -13,11 +13,11 @@ from apps.workbench.comparison import compare
 from apps.workbench.locations import ASSETS
 from apps.workbench.payloads import run_payload, view_payload
 from apps.workbench.ports import LOOPBACK
+from apps.workbench.services import Services
 from apps.workbench.shelf import Shelved
 from apps.workbench.source import source_page
 from apps.workbench.style import plotly_template
 from apps.workbench.views import Table, Widget
-from apps.workbench.visits import Services
 
 
 def workbench_routes(services: Services) -> list[BaseRoute]:

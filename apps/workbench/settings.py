@@ -24,7 +24,7 @@ class Hints:
     operator: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     suffixes: tuple[str, ...] = ()
-    preview: "Callable[[Path], Preview] | None" = None
+    preview: "Callable[[Path, bool | None], Preview] | None" = None
     column_of: str | None = None
     artifact_file: str | None = None
     made_by: str | None = None
@@ -78,11 +78,11 @@ def upload(
     help: str,
     *,
     suffixes: Sequence[str],
-    preview: "Callable[[Path], Preview] | None" = None,
+    preview: "Callable[[Path, bool | None], Preview] | None" = None,
     folders: bool = False,
     advanced: bool = False,
 ) -> Any:
-    """The user's own file, as `Path | None`. `preview` runs in a worker as soon as it arrives.
+    """The user's own file, as `Path | None`. `preview(path, header)` runs in a worker when it arrives.
 
     With `folders`, the command line may name a folder, whose files with these suffixes are the input.
     """

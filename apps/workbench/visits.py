@@ -1,7 +1,6 @@
 """One visitor's state, and what their clicks do to it. Every web front end draws a `Panel`."""
 
 import threading
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,29 +10,17 @@ from apps.workbench.controls import controls_of
 from apps.workbench.examples import examples_of
 from apps.workbench.jobs import Job
 from apps.workbench.links import Destination, query_for, restore
-from apps.workbench.registry import Registry
+from apps.workbench.previews import Preview
 from apps.workbench.report import Report
-from apps.workbench.runner import Runner
-from apps.workbench.runs import Run, open_run
-from apps.workbench.shelf import Shelf, Shelved
+from apps.workbench.runs import open_run
+from apps.workbench.services import Services
+from apps.workbench.shelf import Shelved
 from apps.workbench.tab import Experiment, Tab
+from apps.workbench.uploads import Upload
+from apps.workbench.worker import Task
 from backend.errors import InputError
 
-
-class Services:
-    """What all the visitors of one server share."""
-
-    def __init__(self, registry: Registry) -> None:
-        self.registry = registry
-        self.runner = Runner(registry)
-        self.shelf = Shelf(registry)
-        self.jobs: weakref.WeakValueDictionary[str, Job] = (
-            weakref.WeakValueDictionary()
-        )  # by their secret keys
-
-    def close(self) -> None:
-        self.runner.close()
-        self.shelf.close()
+_REUSED = "The server computed this very request within the last hour. Change the seed for a fresh run."
 
 
 @dataclass(frozen=True)
@@ -73,11 +60,49 @@ class Visit:
     def __init__(self, services: Services) -> None:
         self.services = services
         self._panels: dict[tuple[str, str], Panel] = {}
+        self._jobs: list[Job] = []
+        self._uploads: dict[str, Upload] = {}
         self._lock = threading.RLock()
 
-    def __deepcopy__(self, _: dict[int, Any]) -> "Visit":
-        """Gradio copies a state's first value for each visitor, who gets a new visit."""
-        return Visit(self.services)
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._unfinished_jobs())
+
+    def _unfinished_jobs(self) -> list[Job]:
+        with self._lock:
+            self._jobs = [job for job in self._jobs if not job.snapshot.ended]
+            return list(self._jobs)
+
+    def stop_everything(self) -> None:
+        for job in self._unfinished_jobs():
+            job.stop()
+
+    def hold_upload(self, slot: str, path: Path | None) -> None:
+        """Keep the file until the visit ends, or another takes its slot."""
+        if path:
+            self._uploads[slot] = self.services.uploads.hold(path)
+        else:
+            self._uploads.pop(slot, None)
+
+    def request(self, task: Task, source: Shelved | None = None, instead_of: Job | None = None) -> Job:
+        """Raises `InputError` if the queue is full, or if in public mode this would be a second heavy run."""
+        runner = self.services.runner
+        with self._lock:
+            others = [job.task for job in self._unfinished_jobs() if job is not instead_of]
+            heavy = next(filter(runner.is_heavy, others), None)
+            if self.services.hosting.public and heavy and runner.is_heavy(task):
+                tab = self.services.registry.tab(heavy.tab)
+                raise InputError(
+                    f"You have a run in {tab.title}: {tab.experiment(heavy.experiment).title}. "
+                    "This server takes one from each visitor at a time, so wait for it or stop it."
+                )
+            self._jobs.append(job := self.services.request(task, source))
+            return job
+
+    def preview(self, panel: Panel, upload: str, path: Path, header: str = "auto") -> Preview:
+        """Waits for it. Raises `InputError` or `RunError` if there is none."""
+        values = {upload: path, "header": header}
+        return self.request(Task(panel.tab.id, panel.experiment.id, values, purpose="preview")).result()
 
     def panel(self, tab: Tab, experiment: Experiment) -> Panel:
         with self._lock:
@@ -92,15 +117,15 @@ class Visit:
         with self._lock:
             source = self._artifact_source(panel)
             try:
-                job = self.services.runner.submit(
+                task = self.services.runner.task(
                     panel.tab.id, panel.experiment.id, values, source.path if source else None
                 )
+                job = self.request(task, source, instead_of=panel.job)
             except InputError as error:
                 panel.notice = Notice("error", str(error))
                 return None
             self._clear(panel)
             panel.job, panel.source = job, source
-            self.services.jobs[job.key] = job
             return job
 
     def settle(self, panel: Panel) -> None:
@@ -108,13 +133,15 @@ class Visit:
         with self._lock:
             if panel.job is None or (ended := (snapshot := panel.job.snapshot).ended) is None:
                 return
-            panel.job = None
-            if isinstance(snapshot.result, Run):
-                panel.shown, panel.values = self.services.shelf.add(snapshot.result), snapshot.result.settings
+            reused, panel.job = panel.job.reused, None
+            if isinstance(snapshot.result, Shelved):
+                panel.shown, panel.values = snapshot.result, snapshot.result.run.settings
+                if reused and not panel.experiment.live:
+                    panel.notice = Notice("info", _REUSED)
             elif ended.how == "stopped":
                 panel.partial = snapshot.report
                 which = "These results are incomplete." if snapshot.report else "This is the last result."
-                panel.notice = Notice("info", f"Stopped. {which}")
+                panel.notice = Notice("info", f"{ended.message} {which}")
             else:
                 panel.notice = Notice("error", ended.message)
 
@@ -129,7 +156,11 @@ class Visit:
         if not query.get("tab"):
             return None
         tab = self.services.registry.tab(query["tab"])
-        return self._arrive(restore(tab, tab.experiment(query.get("experiment") or None), query))
+        return self._arrive(self._restore(tab, query.get("experiment") or None, query))
+
+    def _restore(self, tab: Tab, experiment_id: str | None, given: Mapping[str, Any]) -> Destination:
+        experiment = tab.experiment(experiment_id)
+        return restore(tab, experiment, given, self.services.hosting.locked(tab, experiment))
 
     def _arrive(self, destination: Destination) -> Panel:
         """Restore the settings, with the stored run that has them if there is one."""
@@ -154,14 +185,14 @@ class Visit:
         preset = next((preset for preset in tab.presets if preset.id == preset_id), None)
         if preset is None:
             raise InputError(f"{tab.id} has no preset {preset_id!r}. Reload the page.")
-        panel = self._arrive(restore(tab, tab.experiment(preset.experiment), preset.settings))
+        panel = self._arrive(self._restore(tab, preset.experiment, preset.settings))
         panel.notice = panel.notice or Notice("info", f"{preset.title}. {preset.look_for}")
         return panel
 
     def open_run_file(self, path: Path) -> Panel:
         run = open_run(path)
         tab = self.services.registry.tab(run.method)
-        destination = restore(tab, tab.experiment(run.experiment), run.settings)
+        destination = self._restore(tab, run.experiment, run.settings)
         panel = self._show(destination, self.services.shelf.add(run, opened=True))
         inputs = [item.name for name, item in run.inputs.items() if name in run.settings]
         again = f" To run it again, upload {' and '.join(inputs)}." if inputs else ""
@@ -178,7 +209,9 @@ class Visit:
             return panel
 
     def _clear(self, panel: Panel) -> None:
-        panel.stop()
+        if job := panel.job:
+            job.stop()
+            self._jobs = [other for other in self._jobs if other is not job]  # it may take a second to end
         panel.job = panel.partial = panel.notice = None
         panel.awaits_run = False
 

@@ -20,6 +20,7 @@ from typing import IO, Any, Literal
 from apps.workbench.controls import controls_of
 from apps.workbench.execution import execute
 from apps.workbench.registry import Registry
+from apps.workbench.settings import has_header
 from backend.errors import InputError, MissingDependencyError
 
 STOP = "stop"
@@ -27,14 +28,18 @@ STOP = "stop"
 
 @dataclass(frozen=True)
 class Task:
-    """A run or, with `preview` set to the name of an upload in `values`, a look at that upload."""
+    """A run, or by its `purpose`:
+
+    preview: a look at the one upload in `values`
+    preload: a call of the experiment's `preload`
+    warm: a small run whose result is dropped, for the sake of what it loads
+    """
 
     tab: str
     experiment: str
     values: Mapping[str, Any] = field(default_factory=dict)
     from_run: Path | None = None
-    preview: str | None = None
-    preload: bool = False  # only load the experiment's models
+    purpose: Literal["run", "preview", "preload", "warm"] = "run"
 
     @property
     def target(self) -> tuple[str, str]:
@@ -47,6 +52,9 @@ class Ended:
 
     how: Literal["done", "stopped", "refused", "failed"]
     message: str = ""
+
+
+STOPPED = Ended("stopped", "Stopped.")
 
 
 def send(pipe: IO[bytes], message: object) -> None:
@@ -62,7 +70,17 @@ def main() -> None:
     tasks: queue.SimpleQueue[tuple[Registry, Task, threading.Event]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), tasks), daemon=True).start()
     while True:
-        send(events, _perform(*tasks.get(), events))
+        registry, task, stop = tasks.get()
+        with closing(perform(registry, task)) as steps:
+            for event in steps:
+                if isinstance(event, Ended):
+                    break
+                if event is not None:
+                    send(events, event)
+                if stop.is_set():
+                    event = STOPPED
+                    break
+        send(events, event)  # after the experiment's `finally` blocks
 
 
 def _listen(pipe: IO[bytes], tasks: "queue.SimpleQueue[tuple[Registry, Task, threading.Event]]") -> None:
@@ -80,34 +98,35 @@ def _listen(pipe: IO[bytes], tasks: "queue.SimpleQueue[tuple[Registry, Task, thr
         os._exit(0)  # the parent is gone
 
 
-def _perform(registry: Registry, task: Task, stop: threading.Event, pipe: IO[bytes]) -> Ended:
+def perform(registry: Registry, task: Task) -> Generator[Any, None, None]:
+    """The task's events, the last of them `Ended`. None is a step with nothing to show."""
     try:
-        with closing(_events(registry, task)) as events:
-            for event in events:
-                send(pipe, event)
-                if stop.is_set():
-                    return Ended("stopped", "Stopped.")
+        yield from _events(registry, task)
+        ended = Ended("done")
     except (InputError, MissingDependencyError) as error:
-        return Ended("refused", str(error))
+        ended = Ended("refused", str(error))
     except MemoryError:
-        return Ended("refused", "The run ran out of memory. Use a smaller input or smaller settings.")
+        ended = Ended("refused", "The run ran out of memory. Use a smaller input or smaller settings.")
     except Exception as error:
         traceback.print_exc(file=sys.stderr)
-        return Ended(
+        ended = Ended(
             "failed", f"The run met a bug ({type(error).__name__}). The server's log has the details."
         )
-    return Ended("done")
+    yield ended
 
 
 def _events(registry: Registry, task: Task) -> Generator[Any, None, None]:
     tab = registry.tab(task.tab)
     experiment = tab.experiment(task.experiment)
-    if task.preload and experiment.preload:
-        pkgutil.resolve_name(experiment.preload)()
-        return
-    if task.preview is None:
+    if task.purpose == "run":
         yield from execute(tab, experiment, task.values, task.from_run)
-        return
-    for control in controls_of(experiment.settings):
-        if control.name == task.preview and control.hints.preview:
-            yield control.hints.preview(Path(task.values[control.name]))
+    elif task.purpose == "warm":
+        with closing(execute(tab, experiment, task.values)) as events:
+            yield from (None for _ in events)
+    elif task.purpose == "preload" and experiment.preload:
+        pkgutil.resolve_name(experiment.preload)()
+    else:
+        for control in controls_of(experiment.settings):
+            if control.name in task.values and control.hints.preview:
+                header = has_header(task.values.get("header", "auto"))
+                yield control.hints.preview(task.values[control.name], header)

@@ -21,7 +21,7 @@ def press(page, name):
 def test_the_overview_leads_to_every_kind_of_view_and_a_preset(page):
     page.goto("/")
     expect(page.get_by_text("holds", exact=True)).to_be_visible()
-    press(page, "Toy")
+    page.get_by_test_id("stPageLink").click()
     for view in (
         ".counter",
         ".js-plotly-plot",

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from apps.workbench import Chunk, Report, Widget
-from apps.workbench.jobs import Job
+from apps.workbench.jobs import Computation
 from apps.workbench.payloads import Source, view_payload
 from apps.workbench.registry import Registry
 from apps.workbench.runner import Runner
@@ -32,12 +32,13 @@ TAB = """
 
 
 def test_a_direct_stream_wakes_its_watcher_and_sends_only_its_first_chunk_along(toy):
-    job = Job(Task("toy", "estimate"))
-    job.receive(Report(views=[Widget(id="a", title="", widget="counter", data={})]))
+    computation = Computation(Task("toy", "estimate"))
+    job = computation.join()
+    computation.receive(Report(views=[Widget(id="a", title="", widget="counter", data={})]))
     snapshots = job.watch(every=FOREVER)
-    threading.Timer(0.05, job.receive, [Chunk("a", {"step": 0}, direct=True)]).start()
+    threading.Timer(0.05, computation.receive, [Chunk("a", {"step": 0}, direct=True)]).start()
     assert next(snapshots).report.views[0].chunks == [{"step": 0}]
-    job.receive(Chunk("a", {"step": 1}, direct=True))
+    computation.receive(Chunk("a", {"step": 1}, direct=True))
     (view,) = job.snapshot.report.views
     running, stopped = (view_payload(toy, view, Source.unfinished(source)) for source in (job, None))
     assert (running["chunks"], running["stream"], running["fresh"]) == (

@@ -1,4 +1,3 @@
-import copy
 import gc
 import shlex
 from contextlib import closing
@@ -10,7 +9,8 @@ from apps.workbench.comparison import compare
 from apps.workbench.links import command_for
 from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
-from apps.workbench.visits import Services, Visit
+from apps.workbench.services import Services
+from apps.workbench.visits import Visit
 from apps.workbench.wording import badge, origin
 from backend.errors import InputError
 
@@ -78,7 +78,7 @@ def test_the_last_result_outlives_a_failure(visit, toy, bad):
 
 
 def test_an_artifact_is_the_visitors_own(visit, toy):
-    other = copy.deepcopy(visit)
+    other = Visit(visit.services)
     shift = visit.panel(toy, toy.experiment("shift"))
     assert not visit.should_rerun(shift)
     finish(visit, toy, size=37)
