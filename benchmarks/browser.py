@@ -49,14 +49,16 @@ class Server:
 
 
 @contextmanager
-def serving(command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> Iterator[Server]:
-    """Start `command --port N` and wait for its page."""
+def serving(
+    command: Sequence[str], log: Path, env: Mapping[str, str] | None = None, usual_port: int | None = None
+) -> Iterator[Server]:
+    """Start `command --port N` and wait for its page. With `usual_port`, the command gets no flag."""
     with socket.create_server((LOOPBACK, 0)) as probe:  # the system's choice, so parallel tests never collide
-        port = probe.getsockname()[1]
+        port = usual_port or probe.getsockname()[1]
     url, started = f"http://{LOOPBACK}:{port}/", time.perf_counter()
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [*command, "--port", str(port)],
+            command if usual_port else [*command, "--port", str(port)],
             cwd=ROOT,
             env={**os.environ, **(env or {})},
             stdout=output,

@@ -1,5 +1,6 @@
 """Livepaper away from its checkout: on a file server, in a Space's conditions, and installed."""
 
+import importlib.util
 import json
 import os
 import re
@@ -25,7 +26,7 @@ SPACE_VARIABLES = {
     "SPACE_REPO_NAME": "lecture",
     "SPACE_TITLE": "Livepaper",
     "CPU_CORES": "2",
-    "GRADIO_SERVER_NAME": "127.0.0.1",  # a real one has 0.0.0.0
+    "GRADIO_SERVER_NAME": "0.0.0.0",
     "GRADIO_NUM_PORTS": "1",
     "GRADIO_THEME": "huggingface",
     "GRADIO_SSR_MODE": "true",
@@ -51,13 +52,15 @@ def file_server(folder):
 
 
 @contextmanager
-def framing(url, folder):
-    """A page on another site, since localhost is not 127.0.0.1, that shows `url` as the hub does."""
-    (folder / "index.html").write_text(
-        f'<iframe src="{url}" sandbox="{SANDBOX}" width=1400 height=860></iframe>'
-    )
+def framing(page, url, folder):
+    """Show `url` as the hub does: in a frame on another site, since localhost is not 127.0.0.1."""
+    frame = f'<iframe src="{url}" sandbox="{SANDBOX}" width=1400 height=860></iframe>'
+    (folder / "index.html").write_text(frame)
     with file_server(folder) as origin:
-        yield origin.replace("127.0.0.1", "localhost")
+        site = origin.replace("127.0.0.1", "localhost")
+        page.route(f"{site}/**", lambda route: route.continue_())
+        page.goto(site)
+        yield page.frame_locator("iframe")
 
 
 def unprivileged():
@@ -84,19 +87,25 @@ def open_folder():
 
 
 @contextmanager
-def running_space(space, python, home, **variables):
-    """Start a staged folder as the hub would, with none of this process's variables."""
+def running_space(space, python, home, own_network=False, **variables):
+    """Start a staged folder as the hub would, with none of this process's variables.
+
+    In a network of its own, the Space keeps its address and port. Elsewhere it gets a free one on loopback.
+    """
     home.mkdir(exist_ok=True)
     home.chmod(0o777)
+    program, *words = ["python", "app.py"]
     if (space / "Dockerfile").exists():
         program, *words = json.loads(re.search(r"^CMD (.*)", (space / "Dockerfile").read_text(), re.M)[1])
-        assert program == "python"
-        command = [python, *words, "--host", "127.0.0.1"]  # the last --host and --port count
-    else:
-        command = ["sh", "-c", 'GRADIO_SERVER_PORT=$2 exec "$0" app.py', python]  # `serving` adds --port N
+    assert program == "python"
     variables |= SPACE_VARIABLES | {"HOME": home, "USER": "user", "PATH": os.defpath, "OMP_NUM_THREADS": 1}
-    clean = ["env", "-i", "-C", str(space), *(f"{name}={value}" for name, value in variables.items())]
-    with serving([*unprivileged(), *clean, *command], home.with_suffix(".log")) as server:
+    if not own_network:
+        words += ["--host", "127.0.0.1"]  # the last --host and --port count
+        if importlib.util.find_spec("spaces"):
+            del variables["SYSTEM"]  # or Gradio would start that package's reload server, on every address
+    clean = ["env", "-i", "-C", space, *(f"{name}={value}" for name, value in variables.items())]
+    command = [*unprivileged(), *clean, python, *words]
+    with serving(command, home.with_suffix(".log"), usual_port=7860 if own_network else None) as server:
         assert Path(f"/proc/{server.pid}").stat().st_uid != 0
         yield server
 

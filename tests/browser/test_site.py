@@ -19,7 +19,9 @@ TYPESET_EVERY_LESSON = """async () => {
   const { default: katex } = await import("./livepaper/katex/katex.js");
   return [...document.querySelectorAll("template[data-runs]")].map(({ content }) => {
     const maths = [...content.querySelectorAll("[data-maths]")];
-    maths.forEach((item) => katex.render(item.textContent, item, { displayMode: item.dataset.maths === "display" }));
+    for (const { textContent, dataset } of maths) {
+      katex.renderToString(textContent, { displayMode: dataset.maths === "display" }); // throws on an error
+    }
     return maths.length;
   });
 }"""

@@ -1,0 +1,15 @@
+"""Checks that are too slow for the suite, which does not collect them. scripts/check_fresh.sh runs them."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.browser.conftest import browser, page  # noqa: F401
+
+
+@pytest.fixture(scope="session")
+def fresh():
+    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
+    return Path(os.environ["LIVEPAPER_FRESH"])
