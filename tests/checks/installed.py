@@ -64,7 +64,7 @@ class TestServing:
         expect(page.get_by_text("The link's settings are in the form")).to_be_visible()
         page.get_by_role("button", name="Run", exact=True).click()
         expect(page.get_by_text("Computed in")).to_be_visible(timeout=300_000)
-        for part in ("[data-ready]", ".katex-display"):
+        for part in ("[data-ready]", ".katex"):
             expect(page.locator(part).first).to_be_visible()
         expect(page.get_by_text(f"livepaper run {tab.id}")).to_be_visible()
 

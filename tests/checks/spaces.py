@@ -21,7 +21,8 @@ def server(fresh, ui):
     python, home = fresh / "env/bin/python", fresh / "home"
     with running_space(fresh / ui, python, home, own_network=True, HF_HOME=fresh / "models") as server:
         yield server
-        assert "Traceback" not in server.log.read_text(), server.log.read_text()
+        log = server.log.read_text()  # Gradio leaves event loops open, and Python remarks on each
+        assert log.count("Traceback") == log.count("Exception ignored in: <function BaseEventLoop"), log
 
 
 def test_it_trains_on_an_uploaded_table(page, server, ui, tmp_path):
