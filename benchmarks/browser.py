@@ -24,6 +24,7 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-quic",
+    f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}, EXCLUDE localhost",  # nothing leaves
     "--enable-unsafe-swiftshader",  # WebGL without a GPU
 ]
 _START_SECONDS = 120

@@ -9,6 +9,7 @@ from apps.workbench.encoding import flatten
 from apps.workbench.examples import Example
 from apps.workbench.runs import Fingerprint, Run
 from apps.workbench.storage import sha256_of
+from apps.workbench.tab import Experiment
 from backend.errors import InputError
 
 RunExample = Callable[[Example, Mapping[str, Any]], Run]
@@ -53,16 +54,21 @@ def why_stale(example: Example, run: RunExample) -> str | None:
 def _fingerprint(example: Example, run: RunExample) -> Fingerprint:
     tab, experiment = example.tab, example.experiment
     miniature = run(example, {**example.settings, **experiment.miniature})
-    clocked = ("*seconds*", *experiment.timings)
     return Fingerprint(
         weights={name: sha256_of(tab.assets / "weights" / name) for name in tab.weights},
-        miniature_metrics={
-            name: value
-            for name, value in flatten(miniature.metrics)
-            if not any(fnmatchcase(name, pattern) for pattern in clocked)
-        },
+        miniature_metrics=repeatable_metrics(experiment, miniature.metrics),
         miniature_views=[f"{view.kind} {view.id}: {view.title}" for view in miniature.views],
     )
+
+
+def repeatable_metrics(experiment: Experiment, metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """The metrics by dotted name, less those that depend on the clock."""
+    clocked = ("*seconds*", *experiment.timings)
+    return {
+        name: value
+        for name, value in flatten(metrics)
+        if not any(fnmatchcase(name, pattern) for pattern in clocked)
+    }
 
 
 def is_close(then: Any, now: Any, tolerance: float) -> bool:

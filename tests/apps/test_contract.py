@@ -1,5 +1,6 @@
 """What every registered tab owes a visitor. A new tab is covered without new code."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -78,6 +79,18 @@ def test_controls_are_few_explained_and_bounded(tab, experiment):
                 with pytest.raises(InputError, match=re.escape(control.name)):
                     validate(experiment.settings, {control.name: outside})
     validate(experiment.settings, {control.name: control.default for control in controls})
+
+
+@each_experiment
+def test_text_that_can_name_a_model_a_path_or_an_address_is_the_operators(tab, experiment):
+    for control in form_controls(experiment.settings):
+        reaches = re.search(r"model|encoder|endpoint|folder|address|path|url", control.name) or re.search(
+            r"folder|https?:|hub\b|A file from", control.help, re.IGNORECASE
+        )
+        assert control.hints.operator or not (control.kind == "text" and reaches), control.name
+        assert control.hints.operator or not control.hints.private, control.name
+        if preview := control.hints.preview:
+            assert list(inspect.signature(preview).parameters) == ["path", "header"]
 
 
 @each_example

@@ -1,4 +1,5 @@
 import sys
+from contextlib import ExitStack, nullcontext
 
 import pytest
 from playwright.sync_api import expect
@@ -15,27 +16,61 @@ def browser():
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def serve(tmp_path_factory):
-    """serve("app.py", ...) is a context manager around a running server."""
-    return lambda *words, env=None: serving(
-        [sys.executable, *words], tmp_path_factory.mktemp("server") / "log", env
-    )
+    """serve("app.py", ...) is a context manager around a running server.
+
+    The plain workbench starts once for each front end, so that its workers load their libraries once.
+    """
+    shared = {}
+
+    def start(*words, env=None):
+        return serving([sys.executable, *words], tmp_path_factory.mktemp("server") / "log", env)
+
+    def serve(*words, env=None):
+        ui = {("app.py",): "gradio", **{("app.py", "--ui", ui): ui for ui in ("gradio", "streamlit")}}.get(
+            words
+        )
+        if env or not ui:
+            return start(*words, env=env)
+        if ui not in shared:
+            shared[ui] = running.enter_context(start(*words))
+        return nullcontext(shared[ui])
+
+    with ExitStack() as running:
+        yield serve
+
+
+@pytest.fixture(scope="module")
+def context_for(browser):
+    """One browser profile for each server, so that its pages share a cache of scripts."""
+    contexts = {}
+
+    def context_for(server):
+        if server.url not in contexts:
+            contexts[server.url] = browser.new_context(
+                base_url=server.url, viewport={"width": 1440, "height": 900}
+            )
+            contexts[server.url].set_default_timeout(PATIENCE_MS)
+        return contexts[server.url]
+
+    return context_for
 
 
 @pytest.fixture
-def page(browser, server):
+def page(context_for, server):
     """A page that fails its test on any script error and on any request that leaves the server."""
     faults = []
 
-    def block(route):
-        faults.append(f"request to {route.request.url}")
-        route.abort()
+    def note(request):
+        if request.url.startswith("http") and not request.url.startswith(server.url):
+            faults.append(f"request to {request.url}")
 
-    with browser.new_context(base_url=server.url, viewport={"width": 1440, "height": 900}) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        context.route(lambda url: url.startswith("http") and not url.startswith(server.url), block)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
-        yield page
+    context = context_for(server)
+    page = context.new_page()
+    page.on("request", note)
+    page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+    yield page
+    for opened in context.pages:
+        opened.close()
     assert faults == []

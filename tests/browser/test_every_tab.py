@@ -16,6 +16,13 @@ from tests.browser.pages import Experiment
 each_tab = pytest.mark.parametrize("tab", [Registry().tab(id) for id in TAB_MODULES], ids=lambda tab: tab.id)
 
 
+def assert_the_command_lines_metrics(tab, run):
+    """`refresh` has stored what the miniature gave there."""
+    experiment, metrics = tab.experiment(), dict(flatten(run.metrics))
+    for name, value in examples_of(tab)[experiment.id].load().stored.miniature_metrics.items():
+        assert is_close(value, metrics[name], experiment.tolerance), name
+
+
 @each_tab
 class TestGradio:
     @pytest.fixture(scope="class")
@@ -45,28 +52,21 @@ class TestGradio:
             shown.expect_drawn(example.load(), stored_key(example))
             expect(shown.report).to_contain_text("Stored run")
 
-    def test_a_link_runs_and_gives_the_command_lines_metrics(self, page, tab):
+    def test_a_link_runs_on_a_dark_phone_and_gives_the_command_lines_metrics(self, page, tab):
         experiment = tab.experiment()
-        page.goto("/?" + query_for(tab, experiment, experiment.miniature))
+        example = examples_of(tab)[experiment.id]
+        page.set_viewport_size({"width": 375, "height": 740})
+        page.goto(f"/?{query_for(tab, experiment, experiment.miniature)}&__theme=dark")
         shown = Experiment(page, tab.id, experiment.id)
-        expect(shown.report).to_contain_text("Press Run")
+        expect(shown.report).to_contain_text("The link's settings are in the form")
+        shown.expect_drawn(example.load(), stored_key(example))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        card = page.locator(".lp-card:visible").first
+        assert card.evaluate("e => getComputedStyle(e).backgroundColor") != "rgb(255, 255, 255)"
         shown.run()
         run = open_run(shown.download("Run file"))
         shown.expect_drawn(run, shown.report.get_attribute("data-run"))
-        expected = examples_of(tab)[experiment.id].load().stored.miniature_metrics
-        metrics = dict(flatten(run.metrics))
-        assert all(is_close(value, metrics[name], experiment.tolerance) for name, value in expected.items())
-
-    def test_it_fits_a_phone_in_the_dark(self, page, tab):
-        example = examples_of(tab)[tab.experiment().id]
-        page.set_viewport_size({"width": 375, "height": 740})
-        page.goto(f"/?tab={tab.id}&__theme=dark")
-        Experiment(page, tab.id, example.experiment.id).expect_drawn(example.load(), stored_key(example))
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert (
-            page.locator(".lp-card:visible").first.evaluate("e => getComputedStyle(e).backgroundColor")
-            != "rgb(255, 255, 255)"
-        )
+        assert_the_command_lines_metrics(tab, run)
 
 
 @each_tab
@@ -77,12 +77,15 @@ class TestStreamlit:
         with serve("app.py", "--ui", "streamlit") as server:
             yield server
 
-    def test_it_draws_every_experiment_and_runs_the_default_one(self, page, tab):
+    def test_it_gives_the_command_lines_metrics_and_draws_every_experiment(self, page, tab):
         default = tab.experiment()
         page.goto("/?" + query_for(tab, default, default.miniature))
         expect(page.get_by_text("The link's settings are in the form")).to_be_visible()
         page.get_by_role("button", name="Run", exact=True).click()
         expect(page.get_by_text("Computed in")).to_be_visible()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Run file", exact=True).click()
+        assert_the_command_lines_metrics(tab, open_run(download.value.path()))
         for experiment in tab.experiments:
             page.get_by_test_id("stButtonGroup").get_by_text(experiment.title, exact=True).click()
             expect(page.get_by_test_id("stSidebar")).to_contain_text(experiment.summary)

@@ -60,3 +60,20 @@ def test_an_upload_runs_feeds_the_next_experiment_and_its_text_stays_text(page, 
     assert open_run(download.value.path()).metrics["rows"] == 3
     page.get_by_text("Shift", exact=True).click()
     expect(page.get_by_text("The median of 3 numbers is now 21.00.")).to_be_visible()
+
+
+def test_a_pinned_run_stands_beside_the_next_and_its_link_and_file_restore_it(page, server, tmp_path):
+    page.goto("/toy?size=60")
+    press(page, "Pin to compare")
+    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
+    press(page, "Run")
+    expect(page.get_by_text(f"{server.url}?tab=toy&size=60")).to_be_visible()
+    expect(page.locator(".counter")).to_contain_text(["100 numbers", "60 numbers"])
+    expect(page).to_have_url(f"{server.url}toy?size=60")
+    with page.expect_download() as download:
+        press(page, "Run file")
+    download.value.save_as(tmp_path / "saved.zip")
+    page.goto("/")
+    page.locator("input[type=file]").set_input_files(tmp_path / "saved.zip")
+    expect(page.get_by_text("Opened saved.zip. Nothing was computed.")).to_be_visible()
+    expect(page.locator(".counter")).to_contain_text("60 numbers")

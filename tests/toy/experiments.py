@@ -113,6 +113,10 @@ def misbehave(behaviour):
     elif behaviour == "deaf":
         yield Progress(0.9, f"Asleep in process {os.getpid()}")
         time.sleep(60)
+    elif behaviour == "greedy":
+        hoard = np.ones(50_000_000)
+        yield from misbehave("deaf")
+        del hoard
     elif behaviour == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
     elif behaviour == "bug":

@@ -15,7 +15,8 @@ class Estimate(Settings):
     spread: float | None = setting(None, "Spread", "Empty means 1.", ge=0, le=10, advanced=True)
     centred: bool = setting(True, "Centred", "Off moves the sample by 1.", advanced=True)
     caption: str = setting("a sample", "Caption", "Shown in every view.", max_length=200, advanced=True)
-    behaviour: Literal["normal", "slow", "deaf", "crash", "bug", "refuse"] = setting(
+    model: str = setting("", "Model", "Stands for a model's name.", operator=True, advanced=True)
+    behaviour: Literal["normal", "slow", "deaf", "crash", "bug", "refuse", "greedy"] = setting(
         "normal", "Behaviour", "How to misbehave.", labels={"deaf": "deaf to Stop"}, advanced=True
     )
 
