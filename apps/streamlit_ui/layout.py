@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -24,6 +25,7 @@ def draw_page(visit: Visit) -> None:
     icon = str(ASSETS / "web" / "icon.svg")
     st.set_page_config(page_title="Livepaper", page_icon=icon, layout="wide")
     st.logo(icon)
+    st.html(Path(__file__).with_name("page.css"))
     registry = visit.services.registry
     pages = {
         tab.id: st.Page(partial(_draw_paper, visit, tab), title=tab.title, url_path=tab.id)
@@ -49,11 +51,12 @@ def _draw_paper(visit: Visit, tab: Tab) -> None:
         settings_area = st.container()
         _draw_opener(visit)
     _draw_heading(visit, tab)
+    panel = visit.panel(tab, tab.experiment(_choose_experiment(tab)))
+    st.container(key="sidebar-hint").caption("The settings and Run are in the sidebar: press » at the top.")
     result_area, lesson_area = st.columns([7, 3], gap="medium")
     with lesson_area:
         _draw_lesson(tab)
     with result_area:
-        panel = visit.panel(tab, tab.experiment(_choose_experiment(tab)))
         draw_experiment(visit, panel, settings_area)
     query = dict(parse_qsl(panel.query, keep_blank_values=True))
     del query["tab"]  # the path has it
@@ -122,6 +125,7 @@ def _choose_experiment(tab: Tab) -> str | None:
         format_func=titles.__getitem__,
         key=key,
         required=True,
+        wrap=True,
         persist_state="session",
         label_visibility="collapsed",
     )

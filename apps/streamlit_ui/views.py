@@ -19,6 +19,7 @@ from apps.workbench.wording import evidence
 
 Adjust = Callable[[dict[str, Any], bool], None]  # new settings, and whether to run with them
 VERDICT_COLORS: dict[str, Any] = {"holds": "green", "inconclusive": "orange", "contradicted": "red"}
+_LONG_CELL, _MOST_WRAPPED_ROWS = 40, 15
 _PLOT_CONFIG = {"displaylogo": False, "toImageButtonOptions": {"format": "svg"}}
 _WIDGET_SCRIPT = """
 export default function (component) {
@@ -88,7 +89,13 @@ def _draw_content(tab: Tab, view: View, source: Source, key: str, adjust: Adjust
         case Table():
             _table(view)
             st.download_button(
-                "CSV", view.to_csv, f"{view.id}.csv", key=key, type="tertiary", on_click="ignore"
+                "CSV",
+                view.to_csv,
+                f"{view.id}.csv",
+                key=key,
+                type="tertiary",
+                icon=":material/download:",
+                on_click="ignore",
             )
         case ImageGrid():
             for start in range(0, len(view.pictures), view.columns):
@@ -115,12 +122,15 @@ def _figure(view: Figure, key: str) -> None:
 def _table(view: Table) -> None:
     import pandas as pd
 
-    # A column's label is free text and may repeat; its key may not.
-    labels = {str(index): name for index, name in enumerate(view.columns)}
-    if view.rows:
-        st.dataframe(
-            pd.DataFrame(view.readable_rows(), columns=list(labels)), column_config=labels, hide_index=True
-        )
+    rows = view.readable_rows()
+    if len(rows) <= _MOST_WRAPPED_ROWS and any(len(cell) > _LONG_CELL for row in rows for cell in row):
+        # A data frame cuts sentences off. Spaces keep repeated labels apart, and Markdown drops them.
+        names = [as_text(name) + " " * index for index, name in enumerate(view.columns)]
+        cells = [[as_text(cell) for cell in row] for row in rows]
+        st.table(pd.DataFrame(cells, columns=names), border="horizontal", hide_index=True)
+    elif rows:
+        labels = {str(index): name for index, name in enumerate(view.columns)}  # a key may not repeat
+        st.dataframe(pd.DataFrame(rows, columns=list(labels)), column_config=labels, hide_index=True)
 
 
 def _picture(picture: Picture) -> None:
