@@ -182,8 +182,12 @@ class ExperimentPage:
         return self._status(panel) | self.form.updates(panel.values)
 
     def _adjust(self, event: gr.EventData) -> Updates:
-        """A widget has sent back settings. They are validated like any others, at the next run."""
-        return self.form.updates(event.settings) or gr.skip()
+        """A widget has sent back settings. They are validated like any others, at the next run.
+
+        Only plain values pass: Gradio would take an object for a file, and copy it to where it is served.
+        """
+        plain = {name: value for name, value in event.settings.items() if _is_plain(value)}
+        return self.form.updates(plain) or gr.skip()
 
     def _preview(
         self, request: gr.Request, name: str, path: str | None, picked: Sequence[Any], header: str = "auto"
@@ -199,6 +203,10 @@ class ExperimentPage:
                 shown = {"error": str(error)}
         pickers = [gr.update(choices=columns, value=_still_there(value, columns)) for value in picked]
         return [shown, *pickers] if pickers else shown
+
+
+def _is_plain(value: Any) -> bool:
+    return not any(isinstance(item, dict | list) for item in (value if isinstance(value, list) else [value]))
 
 
 def _still_there(picked: Any, columns: tuple[str, ...]) -> Any:

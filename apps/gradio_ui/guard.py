@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from apps.workbench.uploads import Uploads
 from backend.errors import InputError
+from backend.limits import FILE_MEGABYTES
 
 MOST_EVENT_BYTES = 2_000_000
 _API = "/gradio_api/"
@@ -47,13 +48,15 @@ class PublicGuard:
         route, is_post = scope["path"].partition(_API)[2], scope["method"] == "POST"
         if is_post and _EVENTS.fullmatch(route):
             body = await _read_body(scope, receive)
-            if not all(self._is_upload(path) for path in _paths_in(_parse(body))):
+            if not all(self._is_upload(path) for path in _paths_in(body)):
                 raise InputError(_NOT_AN_UPLOAD)
             return _replaying(body, receive)
         if is_post and route == "upload":
             length = Headers(scope=scope).get("content-length", "")
-            await run_in_threadpool(self._uploads.check_room, int(length) if length.isdecimal() else 0)
-        elif route.startswith("file="):
+            coming = int(length) if length.isdecimal() else (FILE_MEGABYTES.value + 1) * 10**6
+            await run_in_threadpool(self._uploads.check_room, coming)
+            return _at_most(coming, receive)
+        if route.startswith("file="):
             if not self._is_upload(route.removeprefix("file=")):
                 raise InputError(_NOT_AN_UPLOAD)
         elif is_post or not _READS.fullmatch(route):
@@ -75,28 +78,33 @@ async def _read_body(scope: Scope, receive: Receive) -> bytes:
     return body
 
 
-def _parse(body: bytes) -> Any:
+def _paths_in(body: bytes) -> Iterator[Any]:
+    """Gradio takes an object with a "path" for a file. A link may have a setting of that name."""
     try:
         event = json.loads(body)
     except (ValueError, RecursionError):
         raise InputError("The request is not JSON. Send it as the API page shows.") from None
-    if isinstance(event, dict):
-        event.pop("event_data", None)  # a link's settings, one of which may be called "path"
-        return list(event.values())
-    return event
-
-
-def _paths_in(value: Any) -> Iterator[Any]:
-    """Gradio takes any object with a "path" for a file."""
-    pending = [value]
+    parts = event.items() if isinstance(event, dict) else [("data", event)]
+    pending = [(value, name == "event_data") for name, value in parts]
     while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            if "path" in item:
-                yield item["path"]
-            pending += item.values()
-        elif isinstance(item, list):
-            pending += item
+        item, is_event_data = pending.pop()
+        if isinstance(item, dict) and "path" in item and (not is_event_data or "meta" in item):
+            yield item["path"]
+        if isinstance(item, dict | list):
+            pending += [(part, is_event_data) for part in (item.values() if isinstance(item, dict) else item)]
+
+
+def _at_most(most_bytes: int, receive: Receive) -> Receive:
+    """A body that goes on past what it has declared, or past one file's limit, is cut off."""
+    left = most_bytes
+
+    async def counted() -> Message:
+        nonlocal left
+        message = await receive()
+        left -= len(message.get("body", b""))
+        return message if left >= 0 else {"type": "http.disconnect"}
+
+    return counted
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -8,7 +8,8 @@ from apps.workbench.visits import Visit
 
 def visit_of(visitors: Visitors, request: gr.Request) -> Visit:
     """A plain HTTP call has no session, and counts as a visit by its address."""
-    return visitors[request.session_hash or f"address {request.client.host}"]
+    is_plain = not request.session_hash or "/gradio_api/call/" in str(request.url)
+    return visitors[f"address {request.client.host}" if is_plain else str(request.session_hash)]
 
 
 def notice_departures(blocks: gr.Blocks, visitors: Visitors) -> None:

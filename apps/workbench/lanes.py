@@ -66,7 +66,7 @@ class Lane:
                     "presets and stored runs work meanwhile."
                 )
             for other in ahead:
-                if other.task.purpose == "preload" and other.task.target != computation.task.target:
+                if self._gives_way(other.task, computation.task):
                     other.stop()
             job = computation.join()
             assert job
@@ -109,6 +109,12 @@ class Lane:
         self._waiting = [item for item in self._waiting if not item.snapshot.ended]
         running = [self._current] if self._current and not self._current.snapshot.ended else []
         return running + self._waiting
+
+    def _gives_way(self, loading: Task, coming: Task) -> bool:
+        """Whether to kill the worker sooner than make `coming` wait for a load that it does not need."""
+        if loading.purpose == "warm":
+            return loading.tab != coming.tab and all(tab == loading.tab for tab, _ in self._served)
+        return loading.purpose == "preload" and loading.target != coming.target
 
     def _cold(self) -> list[Task]:
         return [task for task in self._warm_ups if task.target not in self._served]
@@ -169,7 +175,7 @@ class Lane:
             if ended.how == "done":
                 self._forecast.record(task, time.monotonic() - self._started)
             if task.purpose == "warm" and task in self._warm_ups:
-                if ended.how != "done" and not self._closed:
+                if ended.how in ("refused", "failed") and not self._closed:
                     self._warm_ups.remove(task)
                     name = " ".join(task.target)
                     logging.getLogger("livepaper").warning("%s is not kept warm: %s", name, ended.message)
@@ -196,13 +202,13 @@ class Lane:
                 self._tell_the_queue()
                 if worker.megabytes() > self._ration.megabytes:
                     self._retire_worker()
-                    return _out_of_memory()
+                    return _out_of_memory(self._ration.megabytes)
                 if self._overstays(task, now) and not computation.stop_requested:
                     stopped = _turn_is_over(self._ration.turn_seconds)
                     computation.stop()
             if computation.stop_requested and kill_at == math.inf:
                 worker.ask_to_stop()
-                kill_at = now + (0 if task.purpose == "preload" else STOP_GRACE_SECONDS)
+                kill_at = now + (0 if task.purpose in ("preload", "warm") else STOP_GRACE_SECONDS)
             if now >= kill_at:
                 self._retire_worker()
                 return stopped
@@ -239,10 +245,10 @@ def _turn_is_over(seconds: float) -> Ended:
     )
 
 
-def _out_of_memory() -> Ended:
+def _out_of_memory(megabytes: float) -> Ended:
     return Ended(
         "refused",
-        f"The run needs more than the {RUN_MEGABYTES.value:,} MB of memory that this server allows. "
+        f"The run needs more than the {megabytes:,.0f} MB of memory that this server allows. "
         f"Use a smaller input or smaller settings, or raise {RUN_MEGABYTES.variable}.",
     )
 

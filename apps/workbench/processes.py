@@ -5,6 +5,7 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -40,11 +41,19 @@ class WorkerProcess:
         budget = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
         search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         self._modules = modules
+        # A killed worker cannot delete what it has unpacked of a visitor's files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="livepaper-", ignore_cleanup_errors=True)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", "from apps.workbench.worker import main; main()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**_BRIEF_SPIN, **os.environ, **budget, "PYTHONPATH": search_path},
+            env={
+                **_BRIEF_SPIN,
+                **os.environ,
+                **budget,
+                "PYTHONPATH": search_path,
+                "TMPDIR": self._scratch.name,
+            },
         )
         self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         with suppress(OSError):  # out of memory, Linux then kills the worker and spares the server
@@ -78,6 +87,7 @@ class WorkerProcess:
         self._process.wait()
         with suppress(OSError):
             self._process.stdin.close()
+        self._scratch.cleanup()
 
     def is_alive(self) -> bool:
         return self._process.poll() is None

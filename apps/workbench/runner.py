@@ -21,6 +21,7 @@ from backend.limits import RUN_MEGABYTES, TURN_SECONDS
 from backend.threads import thread_budget
 
 _QUICK_TURN_SECONDS = 15.0  # enough for a new worker to load its libraries
+_QUICK_MEMORY_SHARE = 0.4
 _QUICK_CHECK_SECONDS = 120.0
 _LOADING_SECONDS = 10.0
 
@@ -36,10 +37,8 @@ class Runner:
         self._on_gpu = hosting is not None and on_zero_gpu()
         self._stored_seconds = cache(self._read_stored_seconds)
         public = self._hosting.public
-        quick, heavy = (
-            Ration(seconds, RUN_MEGABYTES.value) if public else Ration()
-            for seconds in (_QUICK_TURN_SECONDS, TURN_SECONDS.value)
-        )
+        quick = Ration(_QUICK_TURN_SECONDS, _QUICK_MEMORY_SHARE * RUN_MEGABYTES.value) if public else Ration()
+        heavy = Ration(TURN_SECONDS.value, RUN_MEGABYTES.value) if public else Ration()
         threads = max(1, thread_budget() - public)  # a class needs a core for its sliders
         new_heavy: Callable[[], Worker] = partial(WorkerProcess, registry.modules, threads, gives_way=public)
         if self._on_gpu:

@@ -13,10 +13,9 @@ from apps.workbench.report import Report
 from apps.workbench.storage import write_atomically
 from apps.workbench.views import Id, JsonObject, Record
 from backend.errors import InputError
-from backend.limits import FILE_MEGABYTES
+from backend.limits import FILE_MEGABYTES, RECORD_MEGABYTES
 
 FORMAT_VERSION = 1
-MAX_RECORD_BYTES = 50_000_000
 _DEFLATE_BELOW_BYTES = 4_000_000  # larger files are mostly raw floats, which deflate slowly and little
 
 
@@ -79,8 +78,8 @@ def open_run(path: Path | str) -> Run:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
             FILE_MEGABYTES.check(unpacked / 1e6, f"Unpacked, {path.name}", "Open a smaller run")
-            if archive.getinfo("run.json").file_size > MAX_RECORD_BYTES:
-                raise InputError(f"run.json in {path.name} is over {MAX_RECORD_BYTES // 10**6} MB. {remedy}")
+            size = archive.getinfo("run.json").file_size
+            RECORD_MEGABYTES.check(size / 1e6, f"run.json in {path.name}", "Open a smaller run")
             record = json.loads(_read(archive, "run.json"))
             _check_version(record, path.name)
             names = [name for name in archive.namelist() if name.startswith("files/") and name[-1] != "/"]

@@ -80,13 +80,17 @@ def upload(
     suffixes: Sequence[str],
     preview: "Callable[[Path, bool | None], Preview] | None" = None,
     folders: bool = False,
+    operator: bool = False,
     advanced: bool = False,
 ) -> Any:
     """The user's own file, as `Path | None`. `preview(path, header)` runs in a worker when it arrives.
 
     With `folders`, the command line may name a folder, whose files with these suffixes are the input.
+    Weights are the `operator`'s, so in public mode no visitor can give them.
     """
-    hints = Hints(advanced=advanced, suffixes=tuple(suffixes), preview=preview, folders=folders)
+    hints = Hints(
+        advanced=advanced, operator=operator, suffixes=tuple(suffixes), preview=preview, folders=folders
+    )
     return _field(None, title, help, hints)
 
 

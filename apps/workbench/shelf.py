@@ -11,6 +11,9 @@ from apps.workbench.examples import Example, examples_of
 from apps.workbench.registry import Registry
 from apps.workbench.runs import Run
 from backend.errors import InputError
+from backend.limits import RECORD_MEGABYTES
+
+_OPENED_RECORDS = 20  # of the largest size, among all visitors
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,7 @@ class Shelved:
     path: Path
     run: Run
     opened: bool = False  # came from a visitor's file, which can say anything about itself
+    record_bytes: int = 0  # of an opened one
 
     @property
     def file_name(self) -> str:
@@ -41,12 +45,21 @@ class Shelf:
         self._stored_runs: dict[str, Shelved] = {}
 
     def add(self, run: Run, *, opened: bool = False) -> Shelved:
+        record_bytes = len(run.model_dump_json()) if opened else 0
+        if opened:
+            self._check_room(record_bytes)
         key = secrets.token_hex(16)
         path = Path(self._folder.name) / f"{key}.zip"
         run.save(path)
-        shelved = self._visitors_runs[key] = Shelved(key, path, _without_bytes(run), opened)
+        shelved = self._visitors_runs[key] = Shelved(key, path, _without_bytes(run), opened, record_bytes)
         weakref.finalize(shelved, path.unlink, missing_ok=True)
         return shelved
+
+    def _check_room(self, record_bytes: int) -> None:
+        """Opened runs sit in the server's own memory, which no worker's limit guards."""
+        held = sum(item.record_bytes for ref in self._visitors_runs.valuerefs() if (item := ref()))
+        if held + record_bytes > _OPENED_RECORDS * RECORD_MEGABYTES.value * 10**6:
+            raise InputError("The server has no room for another opened run file. Try again later.")
 
     def stored(self, example: Example) -> Shelved | None:
         key = stored_key(example)

@@ -42,24 +42,25 @@ class Visitors:
         with self._lock:
             if session not in self._stays:
                 self._stays[session] = _Stay(Visit(self.services), 0.0)
-            self._stays[session].seen = time.monotonic()
-            return self._stays[session].visit
+            stay, now = self._stays[session], time.monotonic()
+            if now - stay.seen > ABSENT_SECONDS:  # later than the closing page's last requests
+                stay.has_left = False
+            stay.seen = now
+            return stay.visit
 
     def leave(self, session: str) -> None:
-        with self._lock:
-            if stay := self._stays.get(session):
-                stay.has_left, stay.seen = True, time.monotonic()
-                stay.visit.stop_everything()
+        if stay := self._stays.get(session):
+            stay.has_left, stay.seen = True, time.monotonic()
+            stay.visit.stop_everything()
 
     def tidy(self, now: float) -> None:
-        with self._lock:
+        with self._lock:  # never held while a visit's own lock is awaited
             by_age = sorted(self._stays.items(), key=lambda item: (item[1].has_left, -item[1].seen))
-            for index, (session, stay) in enumerate(by_age):
-                self._notice_absence(session, stay, now)
-                if not stay.visit.is_busy and (
-                    index >= MOST_VISITS or now - stay.seen > self._patience(stay)
-                ):
-                    del self._stays[session]
+        for index, (session, stay) in enumerate(by_age):
+            self._notice_absence(session, stay, now)
+            if (index >= MOST_VISITS or now - stay.seen > self._patience(stay)) and not stay.visit.is_busy:
+                with self._lock:
+                    self._stays.pop(session, None)
         self.services.recent.tidy(now)
         self.services.uploads.tidy()
 

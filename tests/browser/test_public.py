@@ -67,6 +67,9 @@ class TestGradio(Public):
         with pytest.raises(AppError, match="operator chooses Model"):
             client.predict(model=str(tmp_path), api_name="/toy_estimate")
         client.close()
+        with httpx.Client(base_url=f"{server.url}gradio_api/call/", trust_env=False, timeout=90) as http:
+            event = http.post("v2/toy_estimate", json={"size": 23}).json()["event_id"]
+            assert '"rows": 23' in http.get(f"toy_estimate/{event}").text
 
     def test_gradio_itself_follows_no_path_and_no_address(self, server, elsewhere, tmp_path):
         url, requests = elsewhere
@@ -79,6 +82,9 @@ class TestGradio(Public):
                 for answer in (
                     http.post("queue/join", json={"fn_index": 0, "session_hash": "a", "data": [file]}),
                     http.post("call/v2/toy_estimate", json={"data": file}),
+                    http.post(
+                        "run/predict", json={"fn_index": 0, "data": [], "event_data": {"arms": [file]}}
+                    ),
                     http.get(f"file={path}"),
                 ):
                     assert (answer.status_code, "only by upload" in answer.text) == (403, True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from apps.tabs.smile.settings import BUILT_IN_POOL, MOST_POOL, TASKS, ModelSettings, SearchSettings
 from apps.workbench import has_header
+from backend.access import is_public
 from backend.data.files import counted
 from backend.data.text_tasks import generated_task
 from backend.errors import InputError
@@ -75,7 +76,8 @@ def generated(name: str, seed: int) -> Source:
 
 
 def open_model(settings: ModelSettings, most_calls: int | None = None, name: str = "") -> CachedModel:
-    name = settings.model.strip() or name
+    """`name` comes from a run file. It stands in for an empty setting, but not in public mode."""
+    name = settings.model.strip() or ("" if is_public() else name)
     if settings.endpoint and not name:
         raise InputError("An endpoint needs the name of its model. Give Language model (model).")
     source: LanguageModel = (

@@ -67,7 +67,11 @@ class ModelSettings(Settings):
     )
 
     cache: bool = setting(
-        True, "Reuse earlier calls", "Turn it off if the model behind an endpoint has changed.", advanced=True
+        True,
+        "Reuse earlier calls",
+        "Turn it off if the model behind an endpoint has changed.",
+        operator=True,
+        advanced=True,
     )
 
     @field_validator("endpoint")
@@ -143,7 +147,13 @@ class _Search(Settings):
     )
     additive: bool = setting(False, "Additive", "A surrogate with no diminishing returns.", advanced=True)
     max_calls: int = setting(
-        30_000, "Cap on calls", "A run that needs more does not start.", ge=1, le=1_000_000, advanced=True
+        30_000,
+        "Cap on calls",
+        "A run that needs more does not start.",
+        ge=1,
+        le=1_000_000,
+        operator=True,
+        advanced=True,
     )
 
     @field_validator("instructions")

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from backend.access import is_public
 from backend.errors import InputError
 
 KEY_VARIABLE = "LIVEPAPER_API_KEY"
@@ -27,6 +28,7 @@ class RefusedError(InputError):
 class Transport:
     def __init__(self, url: str, key: str | None, timeout: float, retries: int, backoff: float) -> None:
         self.url, self.timeout, self.retries, self.backoff = _base_url(url), timeout, retries, backoff
+        self._subject = "The endpoint" if is_public() else f"The endpoint {self.url}"
         usual = os.environ.get("OPENAI_API_KEY") if self.url.startswith("https://api.openai.com/") else None
         self._key = (key or os.environ.get(KEY_VARIABLE) or usual or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
@@ -51,27 +53,23 @@ class Transport:
                     raise self._refusal(response)
                 cause = "sent no chat completion" if response.is_success else self._status(response)
                 if (wait := _retry_after(response) or wait) > LONGEST_WAIT:
-                    raise InputError(
-                        f"The endpoint {self.url} asks for a wait of {wait:,.0f} s. Run again then."
-                    )
+                    raise InputError(f"{self._subject} asks for a wait of {wait:,.0f} s. Run again then.")
             if attempt < self.retries:
                 sleep(min(wait, LONGEST_WAIT))
         raise InputError(
-            f"The endpoint {self.url} {cause}, in {self.retries + 1} tries. "
+            f"{self._subject} {cause}, in {self.retries + 1} tries. "
             "Check the address and that the server is running, then run again."
         )
 
     def _refusal(self, response: httpx.Response) -> InputError:
         if response.status_code in (401, 403) and "logprobs" not in response.text:
             problem = "refused the key" if self._key else "needs a key"
-            return InputError(f"The endpoint {self.url} {problem}. Put the right one in {KEY_VARIABLE}.")
+            return InputError(f"{self._subject} {problem}. Put the right one in {KEY_VARIABLE}.")
         status = self._status(response)
         if response.status_code in (400, 403, 422):
             remedy = "Check the model's name, and that the prompt fits its context."
-            return RefusedError(f"The endpoint {self.url} {status}. {remedy}", status)
-        return InputError(
-            f"The endpoint {self.url} {status}. Check the model's name, and the address (often …/v1)."
-        )
+            return RefusedError(f"{self._subject} {status}. {remedy}", status)
+        return InputError(f"{self._subject} {status}. Check the model's name, and the address (often …/v1).")
 
     def _status(self, response: httpx.Response) -> str:
         try:

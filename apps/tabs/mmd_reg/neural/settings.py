@@ -60,6 +60,7 @@ class NeuralSettings(Settings):
         "Your weights",
         "A file from “livepaper train mmd-reg”, in place of the shipped networks.",
         suffixes=(".safetensors",),
+        operator=True,
         advanced=True,
     )
 
