@@ -6,6 +6,7 @@ repeated alone, in new workers, and its metrics must be equal.
 
 import argparse
 import asyncio
+import hashlib
 import io
 import itertools
 import json
@@ -26,7 +27,7 @@ import httpx
 import numpy as np
 import psutil
 
-from apps.workbench.controls import form_controls
+from apps.workbench.controls import controls_of, form_controls
 from apps.workbench.examples import examples_of
 from apps.workbench.hosting import Hosting
 from apps.workbench.registry import Registry
@@ -52,6 +53,7 @@ Pair = tuple[Tab, Experiment]
 class Record:
     seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     results: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))  # by request
+    sources: dict[str, bytes] = field(default_factory=dict)  # run files, by the hash of each file in them
     errors: list[str] = field(default_factory=list)
     memory: list[tuple[float, float]] = field(default_factory=list)  # MB in all, and of the server alone
     heavy_runs_going: int = 0
@@ -68,6 +70,9 @@ class Lesson:
         self._live = [pair for pair in pairs if pair[1].live]
         self._heavy = [pair for pair in pairs if not pair[1].live and _is_short(*pair)]
         self._unique_seeds = itertools.count(1000)
+        for tab in registry:
+            for example in examples_of(tab).values():
+                self._remember(tab, example.path.read_bytes())
 
     async def alone(self, repeats: int) -> None:
         choose = random.Random(-1)
@@ -159,15 +164,25 @@ class Lesson:
             self.record.heavy_runs_going -= bool(begun)
         if stopped:
             self.record.seconds["Stop"].append(time.perf_counter() - stopped)
-            return
+            if state["notice"] and state["notice"]["text"].startswith("Stopped"):
+                return
         if not begun:
             self.record.seconds["Heavy run, cached or ended unseen"].append(time.perf_counter() - asked)
         await self._keep(page, tab, experiment, values, _result_key(state))
 
     async def _keep(self, page: Page, tab: Tab, experiment: Experiment, values: Any, key: str) -> None:
-        with zipfile.ZipFile(io.BytesIO(await page.fetch(key, "run.zip"))) as archive:
-            metrics = repeatable_metrics(experiment, json.loads(archive.read("run.json"))["metrics"])
-        self.record.results[json.dumps([tab.id, experiment.id, values])].append(metrics)
+        run = self._remember(tab, await page.fetch(key, "run.zip"))
+        artifact = next((item["sha256"] for item in run["inputs"].values()), None)
+        request = json.dumps([tab.id, experiment.id, values, artifact])
+        self.record.results[request].append(repeatable_metrics(experiment, run["metrics"]))
+
+    def _remember(self, tab: Tab, run_file: bytes) -> dict[str, Any]:
+        """Keeps a run that can feed a later one, and returns its record."""
+        wanted = {item.hints.artifact_file for each in tab.experiments for item in controls_of(each.settings)}
+        with zipfile.ZipFile(io.BytesIO(run_file)) as archive:
+            for name in {f"files/{name}" for name in wanted} & set(archive.namelist()):
+                self.record.sources[hashlib.sha256(archive.read(name)).hexdigest()] = run_file
+            return json.loads(archive.read("run.json"))
 
 
 def _is_short(tab: Tab, experiment: Experiment) -> bool:
@@ -199,20 +214,22 @@ async def teach(registry: Registry, server: Server, visitors: int, seconds: int)
     return lesson.record
 
 
-def unequal_alone(registry: Registry, results: Mapping[str, list[dict[str, Any]]]) -> list[str]:
+def unequal_alone(registry: Registry, record: Record) -> list[str]:
     """The requests whose metrics differ when they are repeated with no server, in two runners."""
 
     def repeat(requests: list[str]) -> list[str]:
         unequal = []
-        with Runner(registry, Hosting(public=True)) as runner:
+        with Runner(registry, Hosting(public=True)) as runner, tempfile.TemporaryDirectory() as folder:
             for request in requests:
-                tab, experiment, values = json.loads(request)
-                metrics = runner.submit(tab, experiment, values).result().metrics
+                tab, experiment, values, artifact = json.loads(request)
+                if source := artifact and Path(folder) / f"{artifact}.zip":
+                    source.write_bytes(record.sources[artifact])
+                metrics = runner.submit(tab, experiment, values, source).result().metrics
                 alone = repeatable_metrics(registry.tab(tab).experiment(experiment), metrics)
-                unequal += [request] * any(seen != alone for seen in results[request])
+                unequal += [request] * any(seen != alone for seen in record.results[request])
         return unequal
 
-    ordered = sorted(results)
+    ordered = sorted(record.results)
     with ThreadPoolExecutor(2) as pool:
         return list(itertools.chain(*pool.map(repeat, [ordered[::2], ordered[1::2]])))
 
@@ -260,7 +277,7 @@ def main() -> None:
         record = asyncio.run(teach(registry, server, arguments.visitors, arguments.seconds))
         log = server.log.read_text()
     record.errors += [f"In the server's log:\n{log}"] * ("Traceback" in log or "not kept warm" in log)
-    print(report(record, unequal_alone(registry, record.results)))
+    print(report(record, unequal_alone(registry, record)))
 
 
 if __name__ == "__main__":

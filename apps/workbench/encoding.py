@@ -9,6 +9,8 @@ from typing import Any
 
 def to_json_value(value: Any) -> Any:
     """Turn arrays, tensors and tuples into lists, and numbers that are not finite into None."""
+    if type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value)):
+        return value  # most calls end here
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

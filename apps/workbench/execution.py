@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ from backend.errors import InputError
 from backend.limits import FILE_MEGABYTES
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "torch", "open3d", "transformers", "diffusers", "peft")
+_CACHED_RUN_BYTES = 1_000_000
 _UNFINISHED_SECONDS = 7 * 24 * 3600
 
 
@@ -163,13 +165,28 @@ def _checked_folder(folder: Path, suffixes: tuple[str, ...]) -> Input:
 
 def _artifact_bytes(tab: Tab, file: str, made_by: str, from_run: Path | None) -> bytes:
     source = from_run or examples_of(tab)[made_by].path
-    run = open_run(source)
+    run = _opened(source)
     if run.method != tab.id or file not in run.files:
         raise InputError(
             f"{source.name} is a run of {run.method} {run.experiment} and holds no {file} for {tab.id}. "
             f"Make one with: livepaper run {tab.id} {made_by} --out RUN.zip"
         )
     return run.files[file]
+
+
+def _opened(path: Path) -> Run:
+    """Checking a run file takes longer than a live experiment, which asks for the same one at every move."""
+    try:
+        status = path.stat()
+    except OSError:
+        return open_run(path)  # which words the error
+    is_small = status.st_size < _CACHED_RUN_BYTES
+    return _open_once(path, status.st_mtime_ns, status.st_size) if is_small else open_run(path)
+
+
+@lru_cache(maxsize=16)
+def _open_once(path: Path, *_version: int) -> Run:
+    return open_run(path)
 
 
 def _resume_folder(tab: Tab, identity: list[Any]) -> Path:

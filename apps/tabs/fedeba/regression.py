@@ -10,6 +10,7 @@ from apps.tabs.fedeba.settings import ARMS, LEADS, RegressionSettings
 from apps.tabs.fedeba.traces import arm_trace, axis, figure, reference_line, short
 from apps.workbench import NEUTRAL, Context, Events, Figure, Report, Stat
 from backend.methods.fedeba import FedEBA
+from backend.methods.fedeba.lines import temperature_sweep
 from backend.training.federated import FedAvg, Method, Schedule, Scores, Simulation, linear_federation, mlp
 
 RATE = 0.02
@@ -21,10 +22,8 @@ def run(settings: RegressionSettings, context: Context) -> Events:
     federation, lines = linear_federation(
         outliers=settings.outliers, distance=settings.distance, noise=settings.noise, seed=settings.seed
     )
-    names = {t: f"sweep {t}" for t in SWEEP} | {settings.temperature: "fedeba"}
-    methods: dict[str, Method] = {"fedavg": FedAvg(learning_rate=RATE)}
-    for temperature, name in names.items():
-        methods[name] = FedEBA(learning_rate=RATE, temperature=temperature, alignment=settings.alignment)
+    fair = FedEBA(learning_rate=RATE, temperature=settings.temperature, alignment=settings.alignment)
+    methods: dict[str, Method] = {"fedavg": FedAvg(learning_rate=RATE), "fedeba": fair}
     model = mlp([1, 1], seed=0)
     torch.nn.utils.vector_to_parameters(torch.zeros(2), model.parameters())
     simulation = Simulation(model, federation, methods, SCHEDULE, seed=settings.seed)
@@ -35,7 +34,8 @@ def run(settings: RegressionSettings, context: Context) -> Events:
             path.append(simulation.arms[name].state.parameters.tolist())
 
     results = {name: simulation.arms[name].result for name in LEADS}
-    sweep = {temperature: simulation.arms[name].result for temperature, name in sorted(names.items())}
+    temperatures = sorted({*SWEEP, settings.temperature})
+    sweep = dict(zip(temperatures, temperature_sweep(federation, fair, temperatures, SCHEDULE), strict=True))
     own, plain = results["fedeba"], results["fedavg"]
     yield Report(
         summary=(
@@ -115,7 +115,8 @@ def _sweep(sweep: Mapping[float, Scores], plain: Scores, chosen: float) -> Figur
     return Figure(
         id="sweep",
         title="Variance at each temperature",
-        caption="The large dot is your setting. As τ grows, the weights become FedAvg's.",
+        caption="The large dot is your setting. As τ grows, the weights become FedAvg's. "
+        "This curve trains on whole data, without the noise of minibatches.",
         figure=figure(
             [curve, level],
             axis("Temperature τ", type="log", tickvals=list(SWEEP)),

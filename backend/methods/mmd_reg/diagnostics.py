@@ -69,10 +69,11 @@ def _turned(points: np.ndarray, turns: np.ndarray) -> np.ndarray:
 
 def _kernel_mean(first: np.ndarray, second: np.ndarray, law: Law) -> float:
     """`features.kernel_mean` at ℓ = 1, for small clouds. It spares an alignment the import of torch."""
+    if law == "gaussian":  # −‖a − b‖²/2 as one product of (a, −‖a‖²/2, 1) and (b, 1, −‖b‖²/2)
+        a, b = (np.column_stack([p, np.square(p).sum(axis=1) / -2, np.ones(len(p))]) for p in (first, second))
+        exponent = (a @ b[:, [0, 1, 2, 4, 3]].T).astype(np.float32)
+        return float(np.exp(exponent.clip(-60, 0, out=exponent), out=exponent).mean())
     x, y, z = (
         np.square(np.subtract.outer(a, b, dtype=np.float32)) for a, b in zip(first.T, second.T, strict=True)
     )
-    values = (
-        np.exp(np.minimum(x + y + z, 120) / -2) if law == "gaussian" else 1 / ((1 + x) * (1 + y) * (1 + z))
-    )
-    return float(values.mean())
+    return float((1 / ((1 + x) * (1 + y) * (1 + z))).mean())
