@@ -31,6 +31,7 @@ SPACE_VARIABLES = {
     "GRADIO_THEME": "huggingface",
     "GRADIO_SSR_MODE": "true",
 }
+FRAMING_SITE = "http://localhost:"
 SANDBOX = "allow-downloads allow-forms allow-modals allow-popups allow-same-origin allow-scripts"
 
 
@@ -57,9 +58,7 @@ def framing(page, url, folder):
     frame = f'<iframe src="{url}" sandbox="{SANDBOX}" width=1400 height=860></iframe>'
     (folder / "index.html").write_text(frame)
     with file_server(folder) as origin:
-        site = origin.replace("127.0.0.1", "localhost")
-        page.route(f"{site}/**", lambda route: route.continue_())
-        page.goto(site)
+        page.goto(FRAMING_SITE + origin.rpartition(":")[2])
         yield page.frame_locator("iframe")
 
 

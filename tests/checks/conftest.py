@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.conftest import browser, page  # noqa: F401
+from tests.browser.conftest import browser, context_for, page  # noqa: F401
 
 
 @pytest.fixture(scope="session")

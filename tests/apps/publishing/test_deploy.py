@@ -1,6 +1,7 @@
 """What a Space holds, and its upload to a hub on loopback."""
 
 import ast
+import shutil
 import subprocess
 import sys
 
@@ -113,6 +114,7 @@ def test_a_refusal_names_its_remedy(
 
 def test_stray_files_stay_behind_and_a_pasted_token_stops_everything(tmp_path):
     checkout = copy_project(tmp_path / "checkout")
+    shutil.rmtree(checkout / "assets/weights")  # slow to add, and this tab has none
     lesson = checkout / "apps/tabs/fedeba/lesson.md"
     (tmp_path / "private.md").write_text("private")
     (checkout / "backend/link.md").symlink_to(tmp_path / "private.md")

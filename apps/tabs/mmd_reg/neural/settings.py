@@ -61,6 +61,7 @@ class NeuralSettings(Settings):
         "Your weights",
         f"A file from “{PROGRAM} train mmd-reg”, in place of the shipped networks.",
         suffixes=(".safetensors",),
+        operator=True,
         advanced=True,
     )
 
