@@ -1,5 +1,6 @@
 """The whole page: navigation, the overview, and a paper with its lesson."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -132,7 +133,8 @@ def _choose_experiment(tab: Tab) -> str | None:
 
 
 def _draw_lesson(tab: Tab) -> None:
-    st.markdown(tab.lesson.replace("### ", "##### "))
+    displayed = re.sub(r"(?m)^\$\$(.+)\$\$$", r"$$\n\1\n$$", tab.lesson)  # on one line it would be inline
+    st.markdown(displayed.replace("### ", "##### "))
     st.markdown(source_link(tab))
     for title, text in tab.caveats.items():
         with st.expander(title):

@@ -1,6 +1,7 @@
 """Starts the Streamlit server."""
 
 import signal
+import sys
 from contextlib import closing
 
 import streamlit as st
@@ -28,6 +29,7 @@ def serve(registry: Registry, hosting: Hosting) -> None:
         "server.fileWatcherType": "none",
         "server.maxUploadSize": FILE_MEGABYTES.value,
         "browser.gatherUsageStats": False,
+        "logger.hideWelcomeMessage": True,  # which would ask an outside service for this machine's address
         "client.showErrorDetails": "none",
         "client.toolbarMode": "viewer",
         "theme.light.primaryColor": "#0069A5",
@@ -42,6 +44,7 @@ def serve(registry: Registry, hosting: Hosting) -> None:
             assert context
             draw_page(visitors[context.session_id])
 
+        print(f"Livepaper is at http://{host}:{port}/ (Ctrl-C stops it)", file=sys.stderr, flush=True)
         services.warm_up()
         st.App(page, routes=workbench_routes(services)).run(config=config)
 

@@ -22,13 +22,7 @@ from apps.workbench.views import Table, Widget
 
 def workbench_routes(services: Services) -> list[BaseRoute]:
     registry = services.registry
-    widget_files = {
-        path.name: path
-        for tab in registry
-        for name in tab.widgets
-        for pattern in (f"{name}.js", f"{name}.css", f"{name}-*.js")
-        for path in (tab.assets / "widgets").glob(pattern)
-    }
+    widget_files = {path.name: path for tab in registry for path in tab.widget_files}
 
     def shelved(request: Request, parameter: str = "key") -> Shelved:
         if found := services.shelf.find(request.path_params[parameter]):
