@@ -60,13 +60,23 @@ class Hub:
                         for item in json.loads(body)["files"]
                     ]
                 }
+            case "commits":
+                made = {
+                    "id": COMMIT,
+                    "authors": [],
+                    "date": "2026-01-01T00:00:00.000Z",
+                    "title": "",
+                    "message": "",
+                }
+                return 200, [made] * (1 + self.commits.count(repo))
             case "commit":
                 return self.commit(repo, [json.loads(line) for line in body.splitlines()])
             case "runtime" | "hardware":
                 if body:
                     self.hardware[repo] = json.loads(body)["flavor"]
                 return 200, {"stage": "BUILDING", "hardware": {"requested": self.hardware[repo]}}
-        return 200, {"id": name, "sha": COMMIT}
+        sdk = re.search(rb"sdk: (\w+)", files.get("README.md", b""))
+        return 200, {"id": name, "sha": COMMIT, "sdk": sdk and sdk[1].decode()}
 
     def create(self, request):
         repo = f"spaces/{request['organization']}/{request['name']}"

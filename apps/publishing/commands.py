@@ -61,9 +61,10 @@ def _deploy(registry: Registry, arguments: argparse.Namespace) -> None:
 
 
 def _export(registry: Registry, arguments: argparse.Namespace) -> None:
-    from apps.publishing import bundles, site
+    from apps.publishing import bundles, hub, site
 
     files = site.bundle(_chosen(registry, arguments))
+    hub.check_for_secrets(files)
     bundles.write(files, arguments.folder)
     look = shlex.join(["python3", "-m", "http.server", "-b", "127.0.0.1", "-d", str(arguments.folder)])
     print(f"Wrote {bundles.extent(files)} to {arguments.folder}. To look at the site: {look}")

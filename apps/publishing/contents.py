@@ -35,7 +35,7 @@ def program_files(tabs: Sequence[Tab]) -> Bundle:
         path
         for folder in (ROOT / "apps", ROOT / "backend", ASSETS / "web")
         for path in _below(folder)
-        if tabs_folder not in path.parent.parents
+        if tabs_folder not in path.parent.parents or path.is_relative_to(tabs_folder / "shared")
     ]
     needed = [path for tab in tabs for path in _needed_by(tab)]
     code = [path for tab in tabs for path in _below(tab.folder) if not path.is_relative_to(tab.assets)]

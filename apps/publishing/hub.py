@@ -1,8 +1,10 @@
 """Uploads a bundle as a Space, in one commit and without git."""
 
+import io
 import os
 import re
 import tempfile
+import zipfile
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
@@ -41,27 +43,31 @@ def check_token() -> None:
 
 def check_for_secrets(files: Bundle) -> None:
     """Refuse any hub token, and the keys that this shell holds, pasted into a file."""
-    held = (os.environ.get(name, "").strip() for name in ("HF_TOKEN", "LIVEPAPER_API_KEY"))
+    held = (os.environ.get(name, "").strip() for name in ("HF_TOKEN", "LIVEPAPER_API_KEY", "OPENAI_API_KEY"))
     keys = [key.encode() for key in held if len(key) >= _SHORTEST_KEY]
     for name, data in files.items():
+        if name.endswith(".zip"):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                data = b"\n".join(map(archive.read, archive.namelist()))
         if _HUB_TOKEN.search(data) or any(key in data for key in keys):
             raise InputError(
-                f"{name} holds a token or a key, and anyone can read a Space's files. "
-                "Take it out, and set it as a secret in the Space's settings."
+                f"{name} holds a token or a key, and anyone can read what is published. "
+                "Take it out. A Space takes keys as secrets, in its settings."
             )
 
 
 def upload(files: Bundle, space: str, zerogpu: bool) -> str:
     """Create the Space if need be, and replace what an earlier upload put there. Returns its address."""
-    api = HfApi()
+    api, sdk = HfApi(), cards.read(files["README.md"])["sdk"]
     try:
         api.create_repo(
             space,
             repo_type="space",
-            space_sdk=cards.read(files["README.md"])["sdk"],
+            space_sdk=sdk,
             space_hardware=SpaceHardware.ZERO_A10G if zerogpu else None,
             exist_ok=True,
         )
+        _check_kind(api, space, sdk)
         _commit(api, files, space)
         if zerogpu:  # a Space that was there already has kept its hardware
             _ask_for_zerogpu(api, space)
@@ -74,6 +80,16 @@ def upload(files: Bundle, space: str, zerogpu: bool) -> str:
     return f"{api.endpoint}/spaces/{space}"
 
 
+def _check_kind(api: HfApi, space: str, sdk: str) -> None:
+    """Refuse a change that the Space's plan or hardware may not carry, since it would break what works."""
+    now = api.space_info(space).sdk or sdk
+    if now == sdk:
+        return
+    if now == "static" or api.get_space_runtime(space).requested_hardware == SpaceHardware.ZERO_A10G:
+        kind = "static" if now == "static" else "on ZeroGPU"
+        raise InputError(f"{space} is {kind}, and cannot become a {sdk} Space here. Choose a new name.")
+
+
 def _commit(api: HfApi, files: Bundle, space: str) -> None:
     present = set(api.list_repo_files(space, repo_type="space"))
     before: dict[str, str] = {}
@@ -81,7 +97,8 @@ def _commit(api: HfApi, files: Bundle, space: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             manifest = api.hf_hub_download(space, MANIFEST, repo_type="space", cache_dir=folder)
             before = bundles.read_manifest(Path(manifest).read_bytes(), space)
-    starters = {"README.md", "index.html"} if present <= _NEW_SPACE else set()
+    is_new = present <= _NEW_SPACE and len(api.list_repo_commits(space, repo_type="space")) <= 1
+    starters = {"README.md", "index.html"} if is_new else set()
     if foreign := sorted((present & files.keys()) - before.keys() - starters):
         raise bundles.in_the_way(foreign, f"The Space {space}", "Delete that there, or choose a new name.")
     whole = files | {MANIFEST: bundles.manifest_of(files)}

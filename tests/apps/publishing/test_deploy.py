@@ -1,6 +1,7 @@
 """What a Space holds, and its upload to a hub on loopback."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -65,6 +66,8 @@ def test_zerogpu_is_asked_for_with_a_torch_that_can_use_it(livepaper, hub, toy_r
     for name in (NAME, "teacher/new"):
         livepaper("deploy", name, "--zerogpu", registry=toy_registry)
     assert set(hub.hardware.values()) == {"zero-a10g"} and hub.created[1]["hardware"] == "zero-a10g"
+    refused = livepaper("deploy", NAME, "--ui", "streamlit", status=2, registry=toy_registry)
+    assert "is on ZeroGPU" in refused and "Dockerfile" not in hub.repos[REPO]
     assert b"index-url" not in hub.repos[REPO]["requirements.txt"]
 
 
@@ -77,6 +80,22 @@ def test_another_apps_space_is_not_overwritten(livepaper, hub, toy_registry):
     hub.repos[REPO] = {"README.md": b"Mine", "app.py": b"print(1)"}
     assert "did not write" in livepaper("deploy", NAME, status=2, registry=toy_registry)
     assert hub.commits == [] and MANIFEST not in hub.repos[REPO]
+
+
+def test_a_static_page_of_the_owners_is_not_taken_for_the_starter(livepaper, hub, toy_registry):
+    hub.repos[REPO], hub.commits = {"README.md": b"sdk: static", "index.html": b"Mine"}, [REPO]
+    assert "did not write" in livepaper("deploy", NAME, "--ui", "static", status=2, registry=toy_registry)
+    assert "is static" in livepaper("deploy", NAME, "--zerogpu", status=2, registry=toy_registry)
+    assert hub.repos[REPO]["index.html"] == b"Mine"
+
+
+@pytest.mark.parametrize("id", TAB_MODULES)
+def test_a_tab_staged_alone_has_every_module_that_its_files_import(id):
+    files = space.bundle(Registry().only(id), "gradio")
+    sources = b"\n".join(data for name, data in files.items() if name.endswith(".py")).decode()
+    for module in set(re.findall(r"^\s*from ((?:apps|backend)[\w.]*) import", sources, re.MULTILINE)):
+        path = module.replace(".", "/")
+        assert {f"{path}.py", f"{path}/__init__.py"} & files.keys(), module
 
 
 @pytest.mark.parametrize("name", ["lecture", "a/b/c", "a/my lecture", "a/b--c", "/b", "a/é", "https://x/a/b"])
