@@ -35,20 +35,46 @@ def dirichlet_split(
     The mixes are then rescaled (iterative proportional fitting) so that every row is used and the
     clients are about equally large. None is left empty, however small the concentration.
     """
-    if not 0 < concentration < np.inf:
-        raise InputError(f"concentration is {concentration}. Use a finite number above 0, such as 0.3.")
-    if not 1 <= clients <= len(labels):
-        raise InputError(f"clients is {clients}. {len(labels):,} rows can serve 1 to {len(labels):,}.")
+    _require_concentration(concentration)
+    _require_rows(labels, clients)
     totals = np.bincount(labels)
     counts = rng.dirichlet(np.full(len(totals), concentration), size=clients) + 1e-9  # (clients, classes)
     for _ in range(500):
         counts /= counts.sum(axis=1, keepdims=True)
         counts *= (totals + 1e-9) / counts.sum(axis=0)
-    edges = (counts / counts.sum(axis=0)).cumsum(axis=0)[:-1]
-    places, owners = _places(labels, rng, balance), np.empty(len(labels), dtype=np.int64)
-    for label in range(len(totals)):
-        owners[labels == label] = np.searchsorted(edges[:, label], places[labels == label])
-    return owners
+    return _deal(labels, counts, rng, balance)
+
+
+def iid_split(
+    labels: np.ndarray, clients: int, rng: np.random.Generator, *, balance: np.ndarray | None = None
+) -> np.ndarray:
+    """Give every client an equal share of each label's rows."""
+    _require_rows(labels, clients)
+    return _deal(labels, np.ones((clients, labels.max() + 1)), rng, balance)
+
+
+def uneven_split(
+    labels: np.ndarray,
+    clients: int,
+    concentration: float,
+    rng: np.random.Generator,
+    *,
+    balance: np.ndarray | None = None,
+) -> np.ndarray:
+    """Share each label among the clients by a Dirichlet(concentration) draw, so that sizes differ too.
+
+    A client that drew under a quarter of an equal share is topped up to about that, with its main label.
+    """
+    _require_concentration(concentration)
+    _require_rows(labels, clients)
+    totals = np.bincount(labels)
+    shares = rng.dirichlet(np.full(clients, concentration), size=len(totals)).T  # (clients, classes)
+    counts = (shares + 1e-9 * rng.random(shares.shape)) * (totals + 1e-9)
+    for _ in range(20):
+        shortfall = (len(labels) / (4 * clients) - counts.sum(axis=1)).clip(min=0)
+        counts[np.arange(clients), counts.argmax(axis=1)] += shortfall
+        counts *= (totals + 1e-9) / counts.sum(axis=0)
+    return _deal(labels, counts, rng, balance)
 
 
 def hold_out(groups: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -75,6 +101,27 @@ def merge_small(
     merged = [name for name, small in zip(names, pooled, strict=True) if small]
     pool_name = " + ".join(merged) if len(merged) == 2 else f"({len(merged)} small clients)"
     return np.where(pooled, len(kept), np.cumsum(~pooled) - 1)[owners], [*kept, pool_name], merged
+
+
+def _require_concentration(concentration: float) -> None:
+    if not 0 < concentration < np.inf:
+        raise InputError(f"concentration is {concentration}. Use a finite number above 0, such as 0.3.")
+
+
+def _require_rows(labels: np.ndarray, clients: int) -> None:
+    if not 1 <= clients <= len(labels):
+        raise InputError(f"clients is {clients}. {len(labels):,} rows can serve 1 to {len(labels):,}.")
+
+
+def _deal(
+    labels: np.ndarray, counts: np.ndarray, rng: np.random.Generator, balance: np.ndarray | None
+) -> np.ndarray:
+    """Share out each label's rows in proportion to its column of `counts`, shape (clients, classes)."""
+    edges = (counts / counts.sum(axis=0)).cumsum(axis=0)[:-1]
+    places, owners = _places(labels, rng, balance), np.empty(len(labels), dtype=np.int64)
+    for label in range(counts.shape[1]):
+        owners[labels == label] = np.searchsorted(edges[:, label], places[labels == label])
+    return owners
 
 
 def _rows_before(groups: np.ndarray) -> np.ndarray:

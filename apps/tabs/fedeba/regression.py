@@ -7,7 +7,8 @@ import torch
 
 from apps.tabs.fedeba.measures import ERROR
 from apps.tabs.fedeba.settings import ARMS, LEADS, RegressionSettings
-from apps.tabs.fedeba.traces import arm_trace, axis, figure, reference_line, short
+from apps.tabs.fedeba.traces import arm_trace
+from apps.tabs.shared.traces import axis, figure, reference_line, short
 from apps.workbench import NEUTRAL, Context, Events, Figure, Report, Stat
 from backend.methods.fedeba import FedEBA
 from backend.training.federated import FedAvg, Method, Schedule, Scores, Simulation, linear_federation, mlp

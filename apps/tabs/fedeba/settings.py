@@ -1,20 +1,7 @@
-from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
 
-from pydantic import model_validator
-
-from apps.workbench import (
-    Arms,
-    CheckSettings,
-    HeaderRow,
-    Settings,
-    column,
-    header_row,
-    setting,
-    table_preview,
-    upload,
-)
-from backend.data.suffixes import TABLE_SUFFIXES
+from apps.tabs.shared.federated_settings import ScoredRows, TableSettings, scored_rows
+from apps.workbench import Arms, CheckSettings, Settings, setting
 
 ARMS = Arms(
     fedeba="FedEBA+",
@@ -33,8 +20,8 @@ FairBaseline = Literal["qffl", "afl", "term", "fedfv", "propfair"]
 FAIR_BASELINES: tuple[FairBaseline, ...] = get_args(FairBaseline)
 
 
-class ProblemSettings(Settings):
-    """The data, the model and the schedule, which all methods share."""
+class _SamplingSettings(Settings):
+    """A class of their own, so that the form shows them above the upload."""
 
     split: Literal["shards", "dirichlet"] = setting(
         "shards",
@@ -50,20 +37,11 @@ class ProblemSettings(Settings):
         le=500,
         log=True,
     )
-    data: Path | None = upload(
-        "Your table",
-        "One row per example. Without it, the clients share 5,000 MNIST digits.",
-        suffixes=TABLE_SUFFIXES,
-        preview=table_preview,
-    )
-    label: str | None = column("Label column", "What to predict. Empty takes the last column.", of="data")
-    client: str | None = column(
-        "Client column", "Each of its values becomes a client. Empty gives a Dirichlet split.", of="data"
-    )
-    header: HeaderRow = header_row()
-    task: Literal["auto", "classification", "regression"] = setting(
-        "auto", "Task", "For your table. Auto regresses on a label of many different numbers.", advanced=True
-    )
+
+
+class ProblemSettings(TableSettings, _SamplingSettings):
+    """The data, the model and the schedule, which all methods share."""
+
     clients: int = setting(
         20, "Clients", "How many to make, unless a column names them.", ge=2, le=100, step=1, advanced=True
     )
@@ -94,17 +72,7 @@ class ProblemSettings(Settings):
         step=8,
         advanced=True,
     )
-    score_on: Literal["test", "validation"] = setting(
-        "test", "Score on", "Use validation rows while you choose settings.", advanced=True
-    )
-
-    @model_validator(mode="after")
-    def _columns_need_a_table(self) -> Self:
-        if self.data is None and (self.label or self.client):
-            raise ValueError(
-                "label and client name columns of a table. Give the table as data, or clear them."
-            )
-        return self
+    score_on: ScoredRows = scored_rows()
 
 
 class MethodSettings(Settings):

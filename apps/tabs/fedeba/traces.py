@@ -1,14 +1,10 @@
-"""Pieces of Plotly figures, as plain dicts: the dashboard builds them many times in a run."""
+"""How each method is drawn."""
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from apps.tabs.fedeba.settings import ARMS, LEADS
-from apps.workbench import NEUTRAL
+from apps.tabs.shared.traces import Trace
 
-Trace = dict[str, Any]
 SYMBOLS = dict(
     zip(
         ARMS.labels,
@@ -29,11 +25,6 @@ SYMBOLS = dict(
 )
 
 
-def short(values: ArrayLike) -> list[float]:
-    """Four significant digits, which keeps stored runs small."""
-    return [float(f"{value:.4g}") for value in np.asarray(values, dtype=float)]
-
-
 def arm_trace(name: str, x: list[Any], y: list[Any], mode: str = "lines", **extra: Any) -> Trace:
     """One method's line or points. FedEBA+ and FedAvg stand out, and lie on top."""
     lead, color = name in LEADS, ARMS.colors[name]
@@ -52,16 +43,3 @@ def arm_trace(name: str, x: list[Any], y: list[Any], mode: str = "lines", **extr
         "zorder": 2 - LEADS.index(name) if lead else 0,
         **extra,
     }
-
-
-def reference_line(name: str, x: ArrayLike, y: ArrayLike) -> Trace:
-    line = {"color": NEUTRAL, "dash": "dot", "width": 1.5}
-    return {"x": short(x), "y": short(y), "name": name, "mode": "lines", "line": line}
-
-
-def axis(title: str, **options: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **options}
-
-
-def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> dict[str, Any]:
-    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, **layout}}

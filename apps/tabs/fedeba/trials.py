@@ -7,7 +7,8 @@ import numpy as np
 
 from apps.tabs.fedeba.measures import ACCURACY, Measure
 from apps.tabs.fedeba.settings import ARMS
-from apps.tabs.fedeba.traces import arm_trace, axis, figure, reference_line, short
+from apps.tabs.fedeba.traces import arm_trace
+from apps.tabs.shared.traces import axis, figure, reference_line, short
 from apps.workbench import Figure, Table
 from backend.evaluation import Estimate, mean_interval, paired_interval
 

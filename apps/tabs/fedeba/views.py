@@ -6,7 +6,8 @@ import numpy as np
 
 from apps.tabs.fedeba.measures import Measure
 from apps.tabs.fedeba.settings import ARMS, LEADS
-from apps.tabs.fedeba.traces import arm_trace, axis, figure, reference_line, short
+from apps.tabs.fedeba.traces import arm_trace
+from apps.tabs.shared.traces import axis, figure, reference_line, short
 from apps.workbench import Figure, Table, Widget, pack, plain, translucent
 from backend.methods.fedeba import FedEBA
 from backend.training.federated import Arm, Federation, Scores

@@ -136,6 +136,11 @@ class Federation:
             test=train.select(shuffled[held], held_sizes),
         )
 
+    def shuffled(self, seed: int) -> "Federation":
+        """Deal the training rows anew at random. The clients keep their sizes, and their data become IID."""
+        order = torch.randperm(len(self.train.inputs), generator=torch.Generator().manual_seed(seed))
+        return replace(self, train=self.train.select(order, self.train.sizes))
+
     def with_corrupt_labels(self, count: int, seed: int) -> "Federation":
         """Give the first `count` clients training targets drawn at random from everyone's.
 

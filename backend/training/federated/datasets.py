@@ -5,19 +5,20 @@ from typing import Literal
 import numpy as np
 import torch
 
-from backend.data.clients import dirichlet_split, hold_out, shard_split
+from backend.data.clients import dirichlet_split, hold_out, iid_split, shard_split, uneven_split
 from backend.data.mnist import load_mnist
 from backend.errors import InputError
 from backend.training.federated.data import ClientRows, Federation
 
 MNIST_TEST_SHARE = 0.4  # Large, because small test sets show variance that is only noise.
 MOST_MNIST_CLIENTS = 100
+Split = Literal["shards", "dirichlet", "uneven", "iid"]  # see `backend.data.clients`
 
 
 def mnist_federation(
     *,
     clients: int = 20,
-    split: Literal["shards", "dirichlet"] = "shards",
+    split: Split = "shards",
     concentration: float = 0.3,
     seed: int = 0,
 ) -> Federation:
@@ -35,8 +36,11 @@ def mnist_federation(
     # Sorting test images evenly among each digit's gives every client the same share of them.
     if split == "shards":
         owners = shard_split(labels, clients, rng, balance=is_test)
+    elif split == "iid":
+        owners = iid_split(labels, clients, rng, balance=is_test)
     else:
-        owners = dirichlet_split(labels, clients, concentration, rng, balance=is_test)
+        deal = uneven_split if split == "uneven" else dirichlet_split
+        owners = deal(labels, clients, concentration, rng, balance=is_test)
     pixels -= pixels[~is_test].mean(axis=0)
     pixels /= 2 * pixels[~is_test].std()
     train, test = (_group(pixels[rows], labels[rows], owners[rows], clients) for rows in (~is_test, is_test))

@@ -67,6 +67,7 @@ class DenseEngine(LoopEngine):
     def train(self, starts: State, rows: ClientRows, batches: Tensor, rule: LocalRule) -> State:
         stacks = self._stacks(starts.parameters)
         shifts = {} if rule.shift is None else self._stacks(rule.shift[None])
+        velocities = {name: torch.zeros_like(stack) for name, stack in stacks.items() if rule.momentum}
         rate = rule.rate / batches.shape[2]
         for batch in batches:
             inputs, targets = _gather(rows, batch)
@@ -79,9 +80,16 @@ class DenseEngine(LoopEngine):
                     error = layer.activation.backward(error, values[depth + 1])
                 weight = stacks[layer.weight]
                 below = weight.mT.bmm(error) if depth else error
-                weight.baddbmm_(error, values[depth].mT, alpha=-rate)
+                if rule.momentum:
+                    velocity = velocities[layer.weight].baddbmm_(error, values[depth].mT, beta=rule.momentum)
+                    weight.sub_(velocity, alpha=rate)
+                else:
+                    weight.baddbmm_(error, values[depth].mT, alpha=-rate)
                 if layer.bias:
-                    stacks[layer.bias].sub_(error.sum(2, keepdim=True), alpha=rate)
+                    step = error.sum(2, keepdim=True)
+                    if rule.momentum:
+                        step = velocities[layer.bias] = step.add_(velocities[layer.bias], alpha=rule.momentum)
+                    stacks[layer.bias].sub_(step, alpha=rate)
                 error = below
             for name, shift in shifts.items():
                 stacks[name].add_(shift)

@@ -15,11 +15,15 @@ from backend.training.federated.network import Network, State, row_losses
 
 @dataclass(frozen=True)
 class LocalRule:
-    """One local step:  y ← y − rate · scale(ℓ) · ∇ℓ(y) + shift,  where ℓ is the minibatch's mean loss."""
+    """One local step:  y ← y − rate · scale(ℓ) · ∇ℓ(y) + shift,  where ℓ is the minibatch's mean loss.
+
+    With a momentum μ, the scaled gradient g is replaced by v ← μ v + g, and v starts each round at 0.
+    """
 
     rate: float
     shift: Tensor | None = None  # (parameters,) the same for every client and step
     scale: Callable[[Tensor], Tensor] | None = None  # elementwise
+    momentum: float = 0.0
 
 
 class LoopEngine:
@@ -48,18 +52,23 @@ class LoopEngine:
     @torch.enable_grad()
     def _train_one(self, start: State, rows: ClientRows, batches: Tensor, rule: LocalRule) -> State:
         module, parameters = self.network.load(start, training=True), self.network.trainable
+        velocities: dict[str, Tensor] = {}
         for batch in batches:
             loss = row_losses(module(rows.inputs[batch]), rows.targets[batch]).mean()
-            self._descend(parameters, loss, rule)
+            self._descend(parameters, velocities, loss, rule)
         return self.network.read()
 
-    def _descend(self, parameters: Mapping[str, Tensor], losses: Tensor, rule: LocalRule) -> None:
+    def _descend(
+        self, parameters: Mapping[str, Tensor], velocities: dict[str, Tensor], losses: Tensor, rule: LocalRule
+    ) -> None:
         """Apply the rule in place, to one model with one loss or to a stack with one loss each."""
         if rule.scale is not None:
             losses = losses * rule.scale(losses.detach())
         gradients = torch.autograd.grad(losses.sum(), list(parameters.values()), materialize_grads=True)
         with torch.no_grad():
-            for parameter, gradient in zip(parameters.values(), gradients, strict=True):
+            for (name, parameter), gradient in zip(parameters.items(), gradients, strict=True):
+                if rule.momentum:
+                    gradient = velocities[name] = gradient + rule.momentum * velocities.get(name, 0)
                 parameter.sub_(gradient, alpha=rule.rate)
             if rule.shift is not None:
                 for name, shift in self.network.split(rule.shift).items():
@@ -83,6 +92,7 @@ class VmapEngine(LoopEngine):
             for name, stack in self.network.split(starts.parameters).items()
         }
         buffers = {name: stack.clone() for name, stack in starts.buffers.items()}
+        velocities: dict[str, Tensor] = {}
 
         def batch_loss(tensors: dict[str, Tensor], inputs: Tensor, targets: Tensor) -> Tensor:
             given = dict(tensors)
@@ -97,6 +107,6 @@ class VmapEngine(LoopEngine):
             warnings.filterwarnings("ignore", "There is a performance drop")  # vmap loops over that operator
             for batch in batches:
                 losses = stacked_loss(parameters | buffers, rows.inputs[batch], rows.targets[batch])
-                self._descend(parameters, losses, rule)
+                self._descend(parameters, velocities, losses, rule)
         flat = [stack.detach().reshape(len(stack), -1) for stack in parameters.values()]
         return State(torch.cat(flat, dim=1), buffers)

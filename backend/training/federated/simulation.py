@@ -18,6 +18,7 @@ from backend.training.federated.rounds import Draw, Method, Round, require_posit
 from backend.training.federated.scores import Scores
 
 DIVERGED_LOSS_RATIO = 1000  # times the untrained model's test loss
+EngineChoice = Literal["stacked", "loop"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,22 +81,16 @@ class Arm:
         return Scores(np.concatenate([s.values for s in last]), last[0].sizes, last[0].is_regression)
 
 
-class Simulation:
-    """Federated training of `model` under each of `methods`, on the model's device.
-
-    The model is copied, not changed, and torch's global generator is left as it was. With
-    `engine="stacked"` all clients train at once where the model allows it; `"loop"` trains them in turn.
-    """
+class BaseSimulation:
+    """What training with a server and without one share: the rows, the engine and each round's draws."""
 
     def __init__(
         self,
         model: nn.Module,
         federation: Federation,
-        methods: Mapping[str, Method],
-        schedule: Schedule | None = None,
-        *,
-        seed: int = 0,
-        engine: Literal["stacked", "loop"] = "stacked",
+        schedule: Schedule | None,
+        seed: int,
+        engine: EngineChoice,
     ) -> None:
         self.federation, self.schedule, self.rounds_done = federation, schedule or Schedule(), 0
         self._network = Network(model)
@@ -110,7 +105,44 @@ class Simulation:
             self._loss_ceiling = DIVERGED_LOSS_RATIO * max(1.0, self._score(start)[1])
             choose = stacked_engine if engine == "stacked" else lambda network, _: LoopEngine(network)
             self.engine = choose(self._network, self._train)
-        final_rounds = self.schedule.final_rounds
+
+    def _draw(self) -> Draw:
+        schedule, population = self.schedule, len(self._train.sizes)
+        shuffled = torch.randperm(population, generator=self._generator)
+        clients = shuffled[: schedule.clients_per_round].sort().values
+        batches = self._train.draw_batches(
+            clients, schedule.local_steps, schedule.batch_size, self._generator
+        )
+        return Draw(clients, batches, self._train.sample(clients, schedule.loss_rows, self._generator))
+
+    def _score(self, state: State) -> tuple[Scores, float]:
+        """Each client's test score, and the mean test loss."""
+        test = self._test
+        outputs = self._network.outputs(state, test.inputs)
+        losses = row_losses(outputs, test.targets)
+        values = test.client_means(losses if test.is_regression else outputs.argmax(1) == test.targets)
+        return Scores(values.numpy()[None], test.sizes.numpy(), test.is_regression), float(losses.mean())
+
+
+class Simulation(BaseSimulation):
+    """Federated training of `model` under each of `methods`, on the model's device.
+
+    The model is copied, not changed, and torch's global generator is left as it was. With
+    `engine="stacked"` all clients train at once where the model allows it; `"loop"` trains them in turn.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        federation: Federation,
+        methods: Mapping[str, Method],
+        schedule: Schedule | None = None,
+        *,
+        seed: int = 0,
+        engine: EngineChoice = "stacked",
+    ) -> None:
+        super().__init__(model, federation, schedule, seed, engine)
+        start, final_rounds = self._network.initial, self.schedule.final_rounds
         self.arms = {name: Arm(method, start, start, final_rounds) for name, method in methods.items()}
 
     @property
@@ -139,15 +171,6 @@ class Simulation:
         """A new module that holds the named method's current model, in evaluation mode."""
         return copy.deepcopy(self._network.load(self.arms[name].output))
 
-    def _draw(self) -> Draw:
-        schedule, population = self.schedule, len(self._train.sizes)
-        shuffled = torch.randperm(population, generator=self._generator)
-        clients = shuffled[: schedule.clients_per_round].sort().values
-        batches = self._train.draw_batches(
-            clients, schedule.local_steps, schedule.batch_size, self._generator
-        )
-        return Draw(clients, batches, self._train.sample(clients, schedule.loss_rows, self._generator))
-
     def _step(self, arm: Arm, draw: Draw) -> bool:
         """Run one round of one method. False if it diverged."""
         round_ = Round(self.engine, arm.state, self._train, draw)
@@ -171,14 +194,6 @@ class Simulation:
         arm.state, arm.output, arm.memory = state, output, step.memory
         arm.history.append(record)
         return True
-
-    def _score(self, state: State) -> tuple[Scores, float]:
-        """Each client's test score, and the mean test loss."""
-        test = self._test
-        outputs = self._network.outputs(state, test.inputs)
-        losses = row_losses(outputs, test.targets)
-        values = test.client_means(losses if test.is_regression else outputs.argmax(1) == test.targets)
-        return Scores(values.numpy()[None], test.sizes.numpy(), test.is_regression), float(losses.mean())
 
 
 def stacked_engine(network: Network, rows: ClientRows) -> LoopEngine:

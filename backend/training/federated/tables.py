@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from backend import limits
-from backend.data.clients import dirichlet_split, hold_out, merge_small
+from backend.data.clients import dirichlet_split, hold_out, iid_split, merge_small
 from backend.data.features import Labels, Task, categories, encode_features, encode_labels, listing
 from backend.data.tables import DataTable
 from backend.errors import InputError
@@ -24,14 +24,14 @@ def table_federation(
     *,
     task: Task = "auto",
     clients: int = 20,
-    concentration: float = 0.3,
+    concentration: float | None = 0.3,
     seed: int = 0,
 ) -> Federation:
     """Predict the `label` column from all the others but `client`. Columns go by name or 1-based number.
 
-    With no client column, the rows are dealt to `clients` clients by a Dirichlet draw on the label.
-    The seed picks each client's test rows. A regression label is standardised, so that a mean squared
-    error of 1 is what predicting the mean would score.
+    With no client column, the rows are dealt to `clients` clients by a Dirichlet draw on the label, or
+    evenly if `concentration` is None. The seed picks each client's test rows. A regression label is
+    standardised, so that a mean squared error of 1 is what predicting the mean would score.
     """
     label = table.column(label)
     client = None if client is None else table.column(client)
@@ -100,7 +100,7 @@ def _named_clients(column: pd.Series, notes: list[str]) -> tuple[np.ndarray, lis
 
 
 def _dealt_clients(
-    labels: Labels, wanted: int, concentration: float, rng: np.random.Generator, notes: list[str]
+    labels: Labels, wanted: int, concentration: float | None, rng: np.random.Generator, notes: list[str]
 ) -> tuple[np.ndarray, list[str]]:
     if wanted < 2:
         raise InputError(f"clients is {wanted}. Use 2 or more.")
@@ -109,12 +109,15 @@ def _dealt_clients(
     if not labels.classes:
         groups = np.searchsorted(np.quantile(groups, np.arange(1, 10) / 10, method="lower"), groups)
     count = max(2, min(wanted, len(groups) // (2 * LEAST_CLIENT_ROWS)))
-    owners = dirichlet_split(groups, count, concentration, rng)
+    if concentration is None:
+        owners, split = iid_split(groups, count, rng), "an even"
+    else:
+        owners, split = dirichlet_split(groups, count, concentration, rng), "a Dirichlet"
     # Rounding can leave a client short. Where merging it would leave only one, even the two out.
     while count == 2 and (sizes := np.bincount(owners, minlength=2)).min() < LEAST_CLIENT_ROWS:
         owners[rng.choice(np.flatnonzero(owners == sizes.argmax()))] = sizes.argmin()
     fewer = f" There are too few rows for {wanted}." if count < wanted else ""
-    notes.append(f"With no client column, a Dirichlet split of the label made {count} clients.{fewer}")
+    notes.append(f"With no client column, {split} split of the label made {count} clients.{fewer}")
     return owners, [f"Client {number + 1}" for number in range(count)]
 
 

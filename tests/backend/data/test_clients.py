@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from backend.data.clients import dirichlet_split, hold_out, merge_small, shard_split
+from backend.data.clients import dirichlet_split, hold_out, iid_split, merge_small, shard_split, uneven_split
 from backend.errors import InputError
 
 LABELS = np.random.default_rng(0).permutation(np.arange(10).repeat(100))
@@ -50,3 +50,21 @@ def test_impossible_splits_are_refused():
         shard_split(LABELS, 501, np.random.default_rng(0))
     with pytest.raises(InputError, match="concentration is 0"):
         dirichlet_split(LABELS, 5, 0, np.random.default_rng(0))
+
+
+def test_an_iid_split_shares_every_label_equally():
+    labels = np.arange(600) % 3
+    owners = iid_split(labels, 5, np.random.default_rng(0))
+    assert (np.bincount(3 * owners + labels) == 40).all()
+
+
+@pytest.mark.parametrize("concentration", [0.01, 0.5])
+@pytest.mark.parametrize("clients", [10, 100])
+def test_an_uneven_split_varies_the_sizes_and_starves_nobody(clients, concentration):
+    labels = np.arange(5000) % 10
+    marked = np.arange(5000) < 2000
+    for seed in range(5):
+        owners = uneven_split(labels, clients, concentration, np.random.default_rng(seed), balance=marked)
+        sizes = np.bincount(owners, minlength=clients)
+        assert 1.5 * sizes.min() < sizes.max() and sizes.min() >= 5000 / clients / 8
+        assert np.bincount(owners[marked], minlength=clients).min() >= 1

@@ -3,8 +3,9 @@ import torch
 from torch import nn
 
 from backend.methods.fedeba import FedEBA, PropFair
-from backend.training.federated import ClientRows, FedAvg, Federation, Schedule, Simulation
-from backend.training.federated.network import seeded
+from backend.training.federated import ClientRows, FedAvg, Federation, LocalRule, Schedule, Simulation
+from backend.training.federated.network import Network, seeded
+from backend.training.federated.simulation import stacked_engine
 
 METHODS = {"fedeba": FedEBA(temperature=0.2), "propfair": PropFair(ceiling=1.4)}
 SCHEDULE = Schedule(rounds=2, local_steps=3, batch_size=5, clients_per_round=3)
@@ -173,3 +174,19 @@ def test_token_inputs_keep_their_integer_type():
     model = build(lambda: nn.Sequential(nn.Embedding(6, 4), nn.Flatten(), nn.Linear(8, 3)))
     arms = Simulation(model, Federation(rows, rows), {"fedeba": FedEBA()}, Schedule(rounds=8)).run()
     assert arms["fedeba"].result.pooled == 1
+
+
+@pytest.mark.parametrize("name", ["mlp", "tied", "recurrent"])
+def test_momentum_is_that_of_torchs_sgd(name):
+    make, shape, _ = MODELS[name]
+    model, rows = build(make), federation(shape).train.to(torch.device("cpu"), torch.float64)
+    network = Network(model)
+    batches = rows.draw_batches(torch.arange(2), 4, 5, torch.Generator().manual_seed(0))
+    engine = stacked_engine(network, rows)
+    trained = engine.train(network.initial.repeat(2), rows, batches, LocalRule(0.1, momentum=0.5))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.5)
+    for batch in batches[:, 1]:
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(rows.inputs[batch]), rows.targets[batch]).backward()
+        optimizer.step()
+    torch.testing.assert_close(trained.parameters[1], nn.utils.parameters_to_vector(model.parameters()))
