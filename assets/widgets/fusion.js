@@ -86,7 +86,7 @@ export default function mount(element, host) {
       ...rows.flatMap((row, i) => [
         cell(String(i + 1), i === chosen.client ? "fusion-head fusion-chosen" : "fusion-head"),
         ...row.map((value, j) => {
-          const made = value ? cell(roomy ? brief(value) : "", kindOf(frame, chosen.layer, i), 0.15 + 0.6 * value) : cell("", "fusion-zero");
+          const made = value ? cell(roomy ? brief(value) : "", kindOf(frame, chosen.layer, i), 0.2 + 0.35 * value) : cell("", "fusion-zero");
           made.title = `Client ${i + 1} takes ${Math.round(100 * value)}% from client ${j + 1}`;
           return made;
         }),
@@ -118,10 +118,10 @@ export default function mount(element, host) {
     const { names, layers } = frame;
     const logs = layers.map((_, l) => names.map((_, i) => Math.log(frame.gap(l, i))));
     const [low, high] = [Math.min(...logs.flat()), Math.max(...logs.flat())];
-    const strength = (l, i) => (frame.scored ? 0.15 + (0.6 * (logs[l][i] - low)) / (high - low || 1) : 0.4);
+    const strength = (l, i) => (frame.scored ? 0.14 + (0.42 * (logs[l][i] - low)) / (high - low || 1) : 0.4);
     // The layers' buttons stay in place, so that they keep the focus.
     for (const old of map.querySelectorAll("span")) old.remove();
-    map.style.gridTemplateColumns = `max-content repeat(${names.length}, minmax(22px, 1fr))`;
+    map.style.gridTemplateColumns = `max-content repeat(${names.length}, minmax(20px, 1fr))`;
     map.prepend(cell("Client", "fusion-head"), ...names.map((_, i) => cell(String(i + 1), i === chosen.client ? "fusion-head fusion-chosen" : "fusion-head")));
     layerButtons.forEach((layerButton, l) => {
       layerButton.setAttribute("aria-pressed", l === chosen.layer);

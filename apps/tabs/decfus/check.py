@@ -73,7 +73,8 @@ def run(settings: ClaimSettings, context: Context) -> Events:
     outcomes: dict[str, dict[str, list[Outcome]]] = {
         split: {name: [] for name in plan[0]} for split in SPLITS
     }
-    done, total, notes = 0, len(SPLITS) * sum(map(len, plan)), {}
+    notes: dict[str, Sequence[str]] = {}
+    done, total = 0, len(SPLITS) * sum(map(len, plan))
     for trial, names in enumerate(plan):
         for split in SPLITS:
             deal = problem.on_graph(

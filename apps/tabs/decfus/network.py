@@ -69,10 +69,14 @@ def cover(arm: PeerArm, graph: Graph) -> list[Mark]:
         layers, takers = np.nonzero((sources >= 0) & (sources < shown) & (sources != np.arange(shown)))
         along = (0.2 + 0.6 * layers / len(sources))[:, None]
         copies = (1 - along) * places[sources[layers, takers]] + along * places[takers]
-        # One line that walks each edge there and back from a client, for each client.
+        # A client's line goes out and back along its edges to the clients before it.
         walks = (
             places[
-                [end for other in np.flatnonzero(graph.adjacency[client, :client]) for end in (client, other)]
+                [
+                    int(end)
+                    for other in np.flatnonzero(graph.adjacency[client, :client])
+                    for end in (client, other)
+                ]
             ]
             for client in range(shown)
         )

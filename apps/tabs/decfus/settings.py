@@ -93,7 +93,7 @@ class FusionSettings(Settings):
     )
     probability: float = setting(
         0.4,
-        "Exchange probability p",
+        "Probability p",
         "How often an exchanged layer comes from the least similar neighbour.",
         ge=0,
         le=1,

@@ -42,6 +42,6 @@ def deep_model(federation: Federation, *, hidden: int = 48, depth: int = 4, seed
     outputs = 1 if federation.train.is_regression else len(federation.classes)
     model = mlp([federation.train.inputs.shape[1], *[hidden] * depth, outputs], seed=seed)
     with torch.no_grad():
-        for layer in model[:-1:2]:
-            layer.weight *= math.sqrt(6)
+        for weight in list(model.parameters())[:-2:2]:
+            weight *= math.sqrt(6)
     return model.to("cuda" if torch.cuda.is_available() else "cpu")

@@ -155,10 +155,9 @@ class PeerSimulation(BaseSimulation):
         model_bytes = self._layer_bytes.sum()
         sent = model_bytes * method.models_sent(self.graph, mixing, self._layer_bytes / model_bytes)
         if arm.history:
-            before = arm.history[-1]
-            sent += before.bytes_sent
-            if np.array_equal(mixing.weights, before.mixing.weights):  # One copy serves the whole history.
-                mixing = replace(mixing, weights=before.mixing.weights)
+            sent, known = sent + arm.history[-1].bytes_sent, arm.history[-1].mixing.weights
+            if known is not None and mixing.weights is not None and np.array_equal(mixing.weights, known):
+                mixing = replace(mixing, weights=known)  # One copy serves the whole history.
         arm.history.append(PeerRecord(number, mixing, float(sent), distance, score))
         arm.memory = method.review(
             meeting, lambda: self.engine.own_losses(fused, draw.loss_rows).numpy(), arm.memory
