@@ -109,9 +109,7 @@ class PeerSimulation(BaseSimulation):
 
     def advance(self) -> None:
         """Take every method through one more round."""
-        self.rounds_done += 1
-        draw = self._draw()
-        layer_seed = int(torch.randint(2**62, (), generator=self._generator))
+        draw, layer_seed = self._start_round()
         for name, arm in self.arms.items():
             with seeded(layer_seed, self._device):
                 if not arm.failure and not self._step(arm, draw):

@@ -106,6 +106,11 @@ class BaseSimulation:
             choose = stacked_engine if engine == "stacked" else lambda network, _: LoopEngine(network)
             self.engine = choose(self._network, self._train)
 
+    def _start_round(self) -> tuple[Draw, int]:
+        """The next round's draw, and its seed for layers such as dropout."""
+        self.rounds_done += 1
+        return self._draw(), int(torch.randint(2**62, (), generator=self._generator))
+
     def _draw(self) -> Draw:
         schedule, population = self.schedule, len(self._train.sizes)
         shuffled = torch.randperm(population, generator=self._generator)
@@ -151,9 +156,7 @@ class Simulation(BaseSimulation):
 
     def advance(self) -> None:
         """Take every method through one more round."""
-        self.rounds_done += 1
-        draw = self._draw()
-        layer_seed = int(torch.randint(2**62, (), generator=self._generator))
+        draw, layer_seed = self._start_round()
         for name, arm in self.arms.items():
             if arm.failure:
                 continue
