@@ -43,5 +43,5 @@ def deep_model(federation: Federation, *, hidden: int = 48, depth: int = 4, seed
     model = mlp([federation.train.inputs.shape[1], *[hidden] * depth, outputs], seed=seed)
     with torch.no_grad():
         for weight in list(model.parameters())[:-2:2]:
-            weight *= math.sqrt(6)
+            weight.mul_(math.sqrt(6))
     return model.to("cuda" if torch.cuda.is_available() else "cpu")
