@@ -21,17 +21,25 @@ class Context:
 
     def remember(self, key: str, compute: Callable[[], Any]) -> Any:
         """The result of `compute()` as JSON values (arrays become lists), computed once per run."""
-        if self._folder is None:
-            self._folder = self._find_folder()
-        path = self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
-        if path.is_file():
-            self.resumed_parts += 1
-            return json.loads(path.read_bytes())
+        if (path := self._path(key)).is_file():
+            return self.recall(key)
         result = to_json_value(compute())
         write_atomically(path, json.dumps(result).encode())
         return result
+
+    def recall(self, key: str) -> Any:
+        """What `remember` kept under `key`, or None. For a part that must yield while it computes."""
+        if not (path := self._path(key)).is_file():
+            return None
+        self.resumed_parts += 1
+        return json.loads(path.read_bytes())
 
     def forget(self) -> None:
         """Drop the kept parts. The workbench calls this when the run is complete."""
         if self._folder is not None:
             shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _path(self, key: str) -> Path:
+        if self._folder is None:
+            self._folder = self._find_folder()
+        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"

@@ -88,7 +88,7 @@ def run(settings: ClaimSettings, context: Context) -> Events:
                 )
                 if (method := _method(problem, deal, name)) not in trained:
                     key = f"{split} {name} {deal.seed}"
-                    trained[method] = _kept(context, key) or (
+                    trained[method] = context.recall(key) or (
                         yield from _train(
                             Training(problem, deal, name, method, scorings=SCORINGS), progress, context, key
                         )
@@ -108,22 +108,6 @@ def _method(problem: Problem, deal: Deal, name: str) -> PeerMethod:
         unequal = len(deal.federation.train.sizes.unique()) > 1
         return Averaging(learning_rate=method.learning_rate, momentum=method.momentum, by_size=unequal)
     return replace(method, **ABLATIONS.get(name, {}))
-
-
-class _NotKeptError(Exception):
-    pass
-
-
-def _kept(context: Context, key: str) -> Outcome | None:
-    """What a stopped check left under `key`. Training runs outside `remember`, so that it can yield."""
-
-    def missing() -> None:
-        raise _NotKeptError
-
-    try:
-        return context.remember(key, missing)
-    except _NotKeptError:
-        return None
 
 
 def _train(
