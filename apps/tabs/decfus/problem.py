@@ -105,6 +105,7 @@ class Training:
     """One method on one deal. The seed alone fixes the draws, so separate trainings are paired.
 
     A tuned rate lies near the edge of stability. If it fails, the method starts again at half of it.
+    Failure is judged on the scored rows, so the report must name every restart.
     A rate that the visitor chose is never changed.
     """
 

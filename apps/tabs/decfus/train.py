@@ -147,7 +147,7 @@ def _final_notes(own: PeerArm, scores: Mapping[str, float], deal: Deal, settings
         notes.append("Errors are in units of the label's variance: always predicting the mean scores 1.")
     elif scores["decfus"] <= float(test.targets.bincount().max()) / len(test.targets):
         notes.append(
-            "DecFus is no better than always guessing the commonest label. Try a lower learning_rate or more "
+            "DecFus is no better than always guessing the commonest label. Try another learning_rate or more "
             "rounds. Or the label may be unpredictable."
         )
     if deal.kind == "table" and settings.learning_rate is None:
