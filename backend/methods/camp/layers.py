@@ -53,7 +53,7 @@ class Join(Standardize):
     A wide modality is scaled down, or its hundreds of features would drown a table's few.
     """
 
-    JOINED_VARIANCE = 10.0  # of all of a wide modality's features together
+    JOINED_VARIANCE = 3.0  # of all of a wide modality's features together
 
     def forward(self, features: Sequence[Tensor], present: Tensor) -> list[Tensor]:
         parts = [
