@@ -4,6 +4,7 @@ The pictures are real MNIST digits. The notes, the measurements and the rule tha
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -19,9 +20,9 @@ MEASURES = ("kg", "length", "width", "height", "value")
 HEAVY_KG = 5.0
 
 _PERISHABLE = (
-    "fresh salmon", "live oysters", "raw chicken", "ice cream", "soft cheese", "frozen peas", "ripe strawberries",
-    "lamb chops", "yoghurt", "fresh milk", "king prawns", "cream cakes", "pork sausages", "butter", "sushi",
-    "cut tulips", "insulin", "blood samples", "minced beef", "lemon sorbet",
+    "fresh salmon", "live oysters", "raw chicken", "ice cream", "soft cheese", "frozen peas", 
+    "ripe strawberries", "lamb chops", "yoghurt", "fresh milk", "king prawns", "cream cakes", "pork sausages",
+    "butter", "sushi", "cut tulips", "insulin", "blood samples", "minced beef", "lemon sorbet",
 )  # fmt: skip
 _DURABLE = (
     "used books", "wool socks", "printer paper", "garden tools", "toy bricks", "phone cables", "coffee mugs",
@@ -33,6 +34,7 @@ _NOTES = (
     "Returning the {}, sorry.", "More {} for the shop.",
 )  # fmt: skip
 _EMPTY_NOTES = 0.05
+_digits = lru_cache(maxsize=1)(load_mnist)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +50,20 @@ class Parcels:
 
 
 def make_parcels(rows: int, seed: int, rule: Rule = "routes") -> Parcels:
-    """Zones 0 to 4 are near and 5 to 9 far. A parcel is heavy above 5 kg. Its size and value say nothing more.
+    """Zones 0 to 4 are near and 5 to 9 far. A parcel is heavy above 5 kg. Size and value add nothing.
 
     routes:  perishable goods take the cold chain. Others go by bike (near, light), van (near, heavy),
              air (far, light) or rail (far, heavy). At best, one modality alone is right in 2 of 5 cases.
-    crossed: the desk is the parity of far, heavy and perishable. No two modalities say anything about it.
+    crossed: desk B takes a parcel that is far or heavy, but not both. One modality alone says nothing.
 
     Whatever the seed, a handwritten digit appears in only one of the three parts.
     """
     rng = np.random.default_rng(seed)
     far, heavy = rng.random((2, rows)) < 0.5
-    perishable = rng.random(rows) < (0.2 if rule == "routes" else 0.5)
+    perishable = rng.random(rows) < 0.2
     split = np.split(np.arange(rows), [rows * 3 // 5, rows * 4 // 5])
 
-    images, digits = load_mnist()
+    images, digits = _digits()
     pools = np.array([0, 0, 0, 1, 2])[np.arange(len(digits)) % 5]
     chosen = np.empty(rows, dtype=int)
     for part, members in enumerate(split):
@@ -73,10 +75,12 @@ def make_parcels(rows: int, seed: int, rule: Rule = "routes") -> Parcels:
     goods = np.where(perishable, rng.choice(_PERISHABLE, rows), rng.choice(_DURABLE, rows))
     empty = (rng.random(rows) < _EMPTY_NOTES) & ~perishable  # Senders always declare what can spoil.
     forms = rng.choice(_NOTES, rows)
-    notes = [None if gap else str(form).format(item) for gap, form, item in zip(empty, forms, goods, strict=True)]
+    notes = [
+        None if gap else str(form).format(item) for gap, form, item in zip(empty, forms, goods, strict=True)
+    ]
 
     kg = HEAVY_KG * np.exp(np.where(heavy, 1, -1) * (0.05 + np.abs(rng.normal(0, 0.7, rows))))
     sides = np.sort(22 * kg[:, None] ** (1 / 6) * rng.lognormal(0, 0.35, (rows, 3)))[:, ::-1]
     measures = np.column_stack([kg.round(1), sides.round(), rng.lognormal(3.5, 0.8, rows).round()])
-    labels = np.where(perishable, 4, 2 * far + heavy) if rule == "routes" else far ^ heavy ^ perishable
+    labels = np.where(perishable, 4, 2 * far + heavy) if rule == "routes" else far ^ heavy
     return Parcels(images[chosen], notes, measures, labels.astype(np.int64), CLASSES[rule], tuple(split))

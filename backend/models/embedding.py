@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -30,6 +30,11 @@ class Embedder:
         self.name = name
         self._tokenizer = pretrained.load(AutoTokenizer, name)
         self._module = pretrained.load_weights(AutoModel, name, dtype=torch.float32).to(best_device()).eval()
+
+    @property
+    def parts(self) -> tuple[Any, torch.nn.Module]:
+        """The tokenizer and the network. Copy the network before changing it."""
+        return self._tokenizer, self._module
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:

@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -42,7 +43,11 @@ class MLP(Classifier):
         return self._forward(self._seen(cases)).cpu() + self.log_prior * self.training.balanced
 
     def _steps(self, train: Cases, validation: Cases) -> Iterator[float]:
-        generator, training, train = torch.Generator().manual_seed(self.seed), self.training, self._seen(train)
+        generator, training, train = (
+            torch.Generator().manual_seed(self.seed),
+            self.training,
+            self._seen(train),
+        )
         join = Join(train, training.noise, generator)
         sizes = (sum(join.widths) + len(join.widths), self.hidden, len(self.log_prior))
         self.network = nn.ModuleList([join, Perceptron(sizes, training.dropout, generator)])
@@ -63,13 +68,14 @@ class MLP(Classifier):
 
 @dataclass(eq=False)
 class LateFusion(Classifier):
-    """log p(c) ∝ log π_c + Σ_m w_m (log p_m(c) − log π_c), over the trained `members` of the present modalities.
+    """log p(c) ∝ log π_c + Σ_m w_m (log p_m(c) − log π_c), over the trained `members` that are present.
 
     With every w = 1 this is Bayes' rule for modalities that are independent given the class. The weights
     are fitted on the validation cases.
     """
 
     members: Sequence[MLP]
+    MEMBERS: ClassVar[Training] = Training(learning_rate=0.01)  # what suits a member best
 
     @property
     def parameter_count(self) -> int:
@@ -95,7 +101,9 @@ class LateFusion(Classifier):
             return value.item(), torch.autograd.grad(value, weights)[0].numpy()
 
         count = len(self.members)
-        self.weights = torch.tensor(minimize(loss, np.ones(count), jac=True, bounds=[(0, 4)] * count).x).float()
+        self.weights = torch.tensor(
+            minimize(loss, np.ones(count), jac=True, bounds=[(0, 4)] * count).x
+        ).float()
         yield 1.0
 
 
@@ -184,9 +192,10 @@ class Boosting(Classifier):
 
 @dataclass(eq=False, kw_only=True)
 class SharedMetric(CAMP):
-    """Prototypes under one similarity: the joined features get one projection, no gates and no constraints."""
+    """Prototypes under one similarity: joined features, one projection, no gates and no constraints."""
 
     constraints: Constraints = NO_CONSTRAINTS
+    training: Training = Training(learning_rate=0.01)
     gated: bool = False
 
     def _scaler(self, train: Cases) -> tuple[Standardize, list[int]]:

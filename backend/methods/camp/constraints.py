@@ -15,7 +15,7 @@ SAME_CLASS_COSINE, OTHER_CLASS_COSINE = 0.7, 0.2
 
 @dataclass(frozen=True)
 class Constraints:
-    """The weight of each term. `agreement` is no part of CAMP: it is the ablation's stand-in for transport."""
+    """The weight of each term. `agreement` is no part of CAMP: an ablation uses it in place of transport."""
 
     transport: float = 0.1
     geometry: float = 1.0
@@ -93,7 +93,7 @@ def assignment_loss(evidence: Evidence, labels: Tensor, temperature: float) -> T
 
 
 def anchoring_loss(evidence: Evidence, labels: Tensor) -> Tensor:
-    """The mean over prototypes of 1 − s_cj for the likest case of class c, so that each has a real example."""
+    """The mean over prototypes of 1 − s_cj for the likest case of class c, so each has a real example."""
     members = one_hot(labels, evidence.logits.shape[1]).bool()
     likest = evidence.similarities.masked_fill(~members[..., None], -1).amax(dim=0)
     return (1 - likest[members.any(dim=0)]).mean()

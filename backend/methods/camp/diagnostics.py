@@ -16,7 +16,8 @@ def scores(predicted: Tensor, labels: Tensor) -> dict[str, float]:
     """Accuracy, and the means of recall and F1 over the classes that `labels` has."""
     classes = int(max(predicted.max(), labels.max())) + 1
     hits, actual, claimed = (
-        values.bincount(minlength=classes).double() for values in (labels[predicted == labels], labels, predicted)
+        values.bincount(minlength=classes).double()
+        for values in (labels[predicted == labels], labels, predicted)
     )
     seen = actual > 0
     return {

@@ -27,7 +27,7 @@ class CAMP(Classifier):
 
     prototypes: int = 4  # for each class
     constraints: Constraints = Constraints()
-    training: Training = Training()
+    training: Training = Training(noise=1.5)
     shared_bank: bool = False  # one vector for each prototype, where the default has one for each modality
     gated: bool = True  # without gates, the present modalities count equally
     hidden: int = 256  # narrowed if the head would otherwise reach MOST_PARAMETERS

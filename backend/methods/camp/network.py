@@ -55,7 +55,9 @@ class PrototypeHead(nn.Module):
         super().__init__()
         self.scaler, self.projections = scaler, nn.ModuleList(projections)
         self.bank, self.temperature = nn.Parameter(bank), temperature
-        self.gate = linear(len(projections) * bank.shape[-1], len(projections), generator).requires_grad_(gated)
+        self.gate = linear(len(projections) * bank.shape[-1], len(projections), generator).requires_grad_(
+            gated
+        )
         for weights in self.gate.parameters():
             nn.init.zeros_(weights)
 

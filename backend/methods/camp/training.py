@@ -19,15 +19,15 @@ LOST_FACTOR = 20  # A loss this many times that of a blind guess has diverged.
 class Training:
     """AdamW, for at most `epochs`. The epoch with the lowest validation loss is kept."""
 
-    learning_rate: float = 1e-3
-    epochs: int = 40
-    patience: int = 8  # epochs without a better validation loss
+    learning_rate: float = 3e-3
+    epochs: int = 30
+    patience: int = 6  # epochs without a better validation loss
     batch_size: int = 128
     weight_decay: float = 0.01
     dropout: float = 0.3  # of hidden units
     noise: float = 1.0  # added to the standardised features of a wide modality
     modality_dropout: float = 0.1
-    balanced: bool = True  # whether a batch draws every class equally often
+    balanced: bool = False  # whether a batch draws every class equally often
 
     def __post_init__(self) -> None:
         if not (self.learning_rate > 0 and min(self.epochs, self.patience, self.batch_size) >= 1):
