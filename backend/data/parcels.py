@@ -20,7 +20,7 @@ MEASURES = ("kg", "length", "width", "height", "value")
 HEAVY_KG = 5.0
 
 _PERISHABLE = (
-    "fresh salmon", "live oysters", "raw chicken", "ice cream", "soft cheese", "frozen peas", 
+    "fresh salmon", "live oysters", "raw chicken", "ice cream", "soft cheese", "frozen peas",
     "ripe strawberries", "lamb chops", "yoghurt", "fresh milk", "king prawns", "cream cakes", "pork sausages",
     "butter", "sushi", "cut tulips", "insulin", "blood samples", "minced beef", "lemon sorbet",
 )  # fmt: skip

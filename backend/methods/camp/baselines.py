@@ -18,6 +18,8 @@ from backend.methods.camp.method import CAMP
 from backend.methods.camp.training import Classifier, Descent, Training
 from backend.models.hardware import best_device
 
+DIVERGED_LOSS = 50.0  # A blind guess among 100 classes scores 4.6.
+
 
 @dataclass(eq=False, kw_only=True)
 class MLP(Classifier):
@@ -58,7 +60,7 @@ class MLP(Classifier):
             logits = self._forward(replace(batch, present=kept))
             return cross_entropy(logits, batch.labels.to(logits.device))
 
-        descent = Descent(self.network, training, generator)
+        descent = Descent(self.network, training, generator, diverged_at=DIVERGED_LOSS)
         for epoch in range(training.epochs):
             yield from ((epoch + done) / training.epochs for done in descent.epoch(train, loss))
             if not descent.record(float(nll_loss(self.log_probabilities(validation), validation.labels))):

@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from backend.errors import InputError
 from backend.methods.camp.cases import Cases
 
-LOST_FACTOR = 20  # A loss this many times that of a blind guess has diverged.
-
 
 @dataclass(frozen=True)
 class Training:
@@ -95,8 +93,10 @@ class Descent:
         training: Training,
         generator: torch.Generator,
         groups: list[dict] | None = None,
+        diverged_at: float = math.inf,
     ) -> None:
         self.network, self.training, self.generator = network, training, generator
+        self.diverged_at = diverged_at  # a training loss; CAMP's is bounded for as long as it is a number
         self.weights = [weights for weights in network.parameters() if weights.requires_grad]
         self.optimizer = torch.optim.AdamW(
             groups or self.weights, lr=training.learning_rate, weight_decay=training.weight_decay, fused=True
@@ -106,9 +106,8 @@ class Descent:
 
     def epoch(self, train: Cases, loss: Callable[[Cases], Tensor]) -> Iterator[float]:
         """One pass, yielding the fraction of it that is done."""
-        counts = train.labels.bincount()
         if self.training.balanced:
-            chances = 1 / counts[train.labels].double()
+            chances = 1 / train.labels.bincount()[train.labels].double()
             rows = torch.multinomial(chances, len(train), replacement=True, generator=self.generator)
         else:
             rows = torch.randperm(len(train), generator=self.generator)
@@ -118,7 +117,7 @@ class Descent:
             self.optimizer.zero_grad()
             with torch.enable_grad():
                 value = loss(train[batch])
-                self._check(value.item(), len(counts))
+                self._check(value.item(), self.diverged_at)
                 value.backward()
             self.optimizer.step()
             self.network.eval()
@@ -137,8 +136,8 @@ class Descent:
         for weights, best in zip(self.weights, self._best, strict=True):
             weights.copy_(best)
 
-    def _check(self, loss: float, classes: float) -> None:
-        if not loss < LOST_FACTOR * (1 + math.log(classes)):
+    def _check(self, loss: float, limit: float) -> None:
+        if not loss < limit:
             rate = self.training.learning_rate
             raise InputError(
                 f"Training diverged: the loss reached {loss:.3g}. "
