@@ -190,16 +190,15 @@ export default function mount(element, host) {
     // The nearest prototypes, ending with the best case for another class if they all agree.
     const nearest = result.matches.slice(0, NEAREST - 1);
     const rest = result.matches.slice(NEAREST - 1);
-    const wanted = nearest.some(({ label }) => label === guess)
-      ? ({ label }) => label !== guess
-      : ({ label }) => label === guess;
-    const last = rest.find(wanted) ?? rest[0];
+    const agreeing = nearest.filter(({ label }) => label === guess).length;
+    const rival = agreeing === nearest.length && rest.find(({ label }) => label !== guess);
+    const last = rival || (agreeing ? rest[0] : rest.find(({ label }) => label === guess));
     neighbours.replaceChildren(
       ...(nearest.length
         ? [
             part("title", "It looks most like these"),
             ...nearest.map(neighbour),
-            ...(last ? [part("title", last.label === guess ? "and this" : "The nearest rival"), neighbour(last)] : []),
+            ...(last ? [part("title", rival ? "The nearest rival" : "and this"), neighbour(last)] : []),
           ]
         : [part("empty", "With every modality off, only the classes' frequencies are left.")]),
     );

@@ -1,6 +1,5 @@
 """Train CAMP, show what it sees, and add one baseline after another."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import torch
@@ -14,8 +13,6 @@ from apps.workbench import Context, Events, Progress, Report, Stat, View
 from backend.errors import InputError
 from backend.methods.camp import CAMP, Constraints, EndToEnd
 from backend.methods.camp.diagnostics import health, scores
-
-Metrics = Mapping[str, Mapping[str, float]]
 
 
 def run(settings: ExplainSettings, context: Context) -> Events:
@@ -110,7 +107,7 @@ def _first_report(camp: CAMP, problem: Problem, settings: ExplainSettings) -> Re
 
 
 def _with_scores(
-    report: Report, views: list[View], metrics: Metrics, problem: Problem, settings: ExplainSettings
+    report: Report, views: list[View], metrics: figures.Metrics, problem: Problem, settings: ExplainSettings
 ) -> Report:
     labels, own = ARMS.labels | alone(problem), metrics["camp"]
     summary = f"CAMP gets {own['accuracy']:.1%} of {len(problem.scored):,} {settings.score_on} cases right."

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from apps.tabs.camp.arms import ARMS, color
 from apps.tabs.camp.problem import Problem
-from apps.workbench import NEUTRAL, PALETTE, Figure, Mark, Table, plain, translucent
+from apps.workbench import NEUTRAL, PALETTE, Figure, Mark, Table, plain
 from backend.methods.camp import CAMP
 from backend.methods.camp.constraints import class_evidence, transport_costs
 from backend.methods.camp.diagnostics import DEAD_BELOW, health, prototype_vectors
@@ -27,7 +27,7 @@ COLUMNS = {
     "effective_rank": "Effective rank",
     "largest_gate": "Largest gate",
 }
-_BLUES = [[0, translucent(PALETTE[4], 0.05)], [1, translucent(PALETTE[4], 0.9)]]
+_BLUES = [[0, "#E3EEF7"], [1, PALETTE[0]]]  # opaque, so that Plotly picks a readable colour for the numbers
 
 
 def figure(traces: list[dict], x: dict, y: dict, **layout: Any) -> dict[str, Any]:
@@ -93,9 +93,7 @@ def accuracies(metrics: Metrics, labels: Mapping[str, str]) -> list[Figure]:
 
 def _heatmap(shares: Any) -> dict[str, Any]:
     cells = {"type": "heatmap", "z": _short(shares), "zmin": 0, "colorscale": _BLUES, "showscale": False}
-    numbers = (
-        {"texttemplate": "%{z:.0%}", "textfont": {"color": "#8A919E"}} if max(np.shape(shares)) <= 10 else {}
-    )
+    numbers = {"texttemplate": "%{z:.0%}"} if max(np.shape(shares)) <= 10 else {}
     return cells | {"xgap": 2, "ygap": 2, "hovertemplate": "%{z:.1%}<extra></extra>", **numbers}
 
 
@@ -169,17 +167,18 @@ def _map(name: str, model: CAMP, usage: Tensor, problem: Problem) -> Figure:
         tint = PALETTE[label % len(PALETTE)]
         shared = {"mode": "markers", "name": plain(title[:28]), "legendgroup": str(label)}
         x, y = _short(points[labels == label].T)
-        dots = {"color": tint, "size": 4, "opacity": 0.4}
+        dots = {"color": tint, "size": 5, "opacity": 0.4}
         traces.append({"x": x, "y": y, "marker": dots, "hoverinfo": "name", "showlegend": False, **shared})
-        x, y = _short(prototypes[label].T)
+        used, order = usage[label].sort(descending=True)  # The idle ones lie on top.
+        x, y = _short(prototypes[label, order].T)
         marks = {
             "color": tint,
-            "size": _short(9 + 16 * usage[label].sqrt()),
-            "symbol": ["x" if share < DEAD_BELOW else "diamond" for share in usage[label]],
+            "size": _short(9 + 12 * used),
+            "symbol": ["x" if share < DEAD_BELOW else "diamond" for share in used],
             "line": {"color": NEUTRAL, "width": 1},
             "opacity": 0.95,
         }
-        hover = {"customdata": _short(usage[label]), "hovertemplate": "Wins %{customdata:.0%} of its class"}
+        hover = {"customdata": _short(used), "hovertemplate": "Wins %{customdata:.0%} of its class"}
         traces.append({"x": x, "y": y, "marker": marks, "zorder": 1, **hover, **shared})
     bare = {"showticklabels": False, "zeroline": False, "showgrid": False}
     return Figure(

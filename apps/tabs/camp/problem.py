@@ -1,5 +1,6 @@
 """From settings to encoded cases: the built-in parcels, or the visitor's table."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -69,14 +70,14 @@ def opened(settings: ProblemSettings) -> Iterator["Source"]:
         yield TableSource(settings, folder) if settings.data else ParcelSource(settings)
 
 
-class Source:
+class Source(ABC):
     """Makes a `Problem` for a seed and a fold."""
 
     def __init__(self, settings: ProblemSettings) -> None:
         self.settings = settings
 
-    def problem(self, seed: int, fold: int = 0) -> Generator[Progress, None, Problem]:
-        raise NotImplementedError
+    @abstractmethod
+    def problem(self, seed: int, fold: int = 0) -> Generator[Progress, None, Problem]: ...
 
     @cached_property
     def text_encoder(self) -> TextEncoder:
