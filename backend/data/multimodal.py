@@ -98,5 +98,6 @@ def table_features(frame: pd.DataFrame, training_rows: np.ndarray) -> tuple[np.n
 def _is_row_number(frame: pd.DataFrame, name: str) -> bool:
     """Whole numbers that all differ, under no name or one like "row". They need not run on."""
     column = frame[name]
-    nameless = name == frame.columns[0] == "1"
+    numbered = [other for number, other in enumerate(frame.columns, 1) if other == str(number)]
+    nameless = numbered[:1] == [name]  # only the first, since a table without a header has no names at all
     return bool((nameless or _ROW_NUMBER.fullmatch(name)) and column.dtype == np.int64 and column.is_unique)
