@@ -70,28 +70,31 @@ TAB = Tab(
     ),
     presets=(
         Preset(
-            id="noise",
-            title="Add a useless modality",
-            look_for="Noise gets the smallest gate, and switching it off costs next to nothing.",
+            id="crossed",
+            title="A rule that is not a sum",
+            look_for=(
+                "Desk B takes parcels that are far or heavy, but not both. Late fusion cannot say that, and "
+                "several prototypes can. Run it again with one prototype a class."
+            ),
             experiment="explain",
-            settings={"noise_modality": True},
+            settings={"rule": "crossed"},
         ),
         Preset(
             id="crowd",
             title="Watch prototypes die",
-            look_for="Eight a class, learnt slowly. In the maps below, those without constraints die: ×.",
+            look_for="Eight a class, learnt slowly. In the maps below, many die without the constraints: ×.",
             experiment="explain",
             settings={"prototypes": 8, "learning_rate": 0.001},
         ),
         Preset(
-            id="crossed",
-            title="One prototype is not enough",
+            id="noise",
+            title="Add a useless modality",
             look_for=(
-                "Desk B takes parcels that are far or heavy, but not both. No one typical parcel describes "
-                "that, so CAMP only guesses. Give it four prototypes and run again."
+                "The gates do not shut the noise out. CAMP memorises it and falls behind late fusion, and "
+                "does better with the noise switched off."
             ),
             experiment="explain",
-            settings={"rule": "crossed", "prototypes": 1},
+            settings={"noise_modality": True},
             failure=True,
         ),
     ),

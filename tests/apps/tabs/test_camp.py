@@ -135,10 +135,8 @@ def test_a_claim_about_each_rival_takes_the_worst():
 
 
 def test_the_presets_show_what_they_promise():
-    gates = {name: row["gate"] for name, row in stored("noise")["modalities"].items()}
-    assert min(gates, key=gates.get) == "noise"
-    without = stored("noise")["modalities"]["noise"]["accuracy_without"]
-    assert stored("noise")["arms"]["camp"]["accuracy"] - without < 0.02
-    crowd = stored("crowd")["arms"]
+    crossed, crowd, noise = (stored(name)["arms"] for name in ("crossed", "crowd", "noise"))
+    assert crossed["late_fusion"]["accuracy"] < 0.65 < 0.8 < crossed["camp"]["accuracy"]
     assert crowd["unconstrained"]["dead_prototypes"] > crowd["camp"]["dead_prototypes"] + 0.2
-    assert stored("crossed")["arms"]["camp"]["accuracy"] < 0.65
+    without = stored("noise")["modalities"]["noise"]["accuracy_without"]
+    assert noise["camp"]["accuracy"] < min(without, noise["late_fusion"]["accuracy"])
