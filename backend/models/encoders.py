@@ -46,13 +46,14 @@ class PictureEncoder(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
-        self.processor, self.network = (None, None) if name == PIXELS else _vision_model(name)
+        parts: tuple[Any, Any] = (None, None) if name == PIXELS else _vision_model(name)
+        self.processor, self.network = parts
 
     def forward(self, paths: Sequence[Path]) -> Tensor:
         pictures = [Image.fromarray(load_picture(path, _LOADED_SIDE)) for path in paths]
         if self.processor is None or self.network is None:
             small = [picture.resize((_PIXEL_SIDE, _PIXEL_SIDE), Image.Resampling.BOX) for picture in pictures]
-            return torch.tensor(np.stack(small)).flatten(1) / 255
+            return torch.tensor(np.array(small)).flatten(1) / 255
         batch = self.processor(pictures, return_tensors="pt").pixel_values
         output = self.network(pixel_values=batch.to(self.network.device))
         pooled = getattr(output, "pooler_output", None)
@@ -81,7 +82,8 @@ def frozen_features(
     """
     distinct = sorted({item for item in items if item is not None}, key=lambda item: (len(str(item)), item))
     keeps = encoder.name != PIXELS and not Path(encoder.name).expanduser().is_dir()
-    cache, vectors = CallCache(cache_folder() / "features-1.sqlite"), {}
+    cache = CallCache(cache_folder() / "features-1.sqlite")
+    vectors: dict[Any, np.ndarray] = {}
     while len(vectors) < len(distinct):
         batch = _next_batch(distinct[len(vectors) : len(vectors) + 64])
         keys = [_key(encoder.name, item) for item in batch] if keeps else []

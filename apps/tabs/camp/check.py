@@ -123,7 +123,7 @@ def gap(trials: Trials, other: str, metric: str = "accuracy") -> Estimate:
 
 
 def claims(trials: Trials, singles: Mapping[str, str]) -> list[Claim]:
-    labels = ARMS.labels | singles
+    labels = {**ARMS.labels, **singles}
 
     def accuracy(id: str, claim: str, rivals: Sequence[str], margin: float = 0.0) -> Claim:
         tests = [

@@ -125,7 +125,9 @@ def stratified_split(labels: ArrayLike, seed: int, fold: int = 0) -> tuple[np.nd
 
 
 def _is_missing(item: Any) -> bool:
-    return item is None or (isinstance(item, Tensor | np.ndarray) and bool((item != item).all()))
+    return item is None or (
+        isinstance(item, Tensor | np.ndarray) and bool(torch.as_tensor(item).isnan().all())
+    )
 
 
 def _checked(name: str, given: ArrayLike) -> Tensor:

@@ -29,7 +29,8 @@ class EndToEnd(CAMP):
         vars(self).update(copy.deepcopy(vars(frozen)))
         rate = frozen.training.learning_rate / 10
         self.training = replace(frozen.training, learning_rate=rate, epochs=epochs, batch_size=batch_size)
-        self.encoder_rate, self.encoders = encoder_rate, {}
+        self.encoder_rate = encoder_rate
+        self.encoders: dict[str, nn.Module] = {}
 
     @property
     def parameter_count(self) -> int:
@@ -57,7 +58,7 @@ class EndToEnd(CAMP):
         start = float(nll_loss(self.log_probabilities(validation), validation.labels))
         self.encoders = copy.deepcopy(tunable)
         encoders = nn.ModuleList(self.encoders.values()).requires_grad_()
-        groups = [
+        groups: list[dict] = [
             {"params": [weights for weights in self.head.parameters() if weights.requires_grad]},
             {"params": list(encoders.parameters()), "lr": self.encoder_rate},
         ]
