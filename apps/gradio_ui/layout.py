@@ -7,11 +7,11 @@ from typing import Any
 
 import gradio as gr
 
-from apps.gradio_ui import markup
 from apps.gradio_ui.api import add_routes
 from apps.gradio_ui.experiment import QUIET, ExperimentPage
 from apps.gradio_ui.scripted import scripted
 from apps.gradio_ui.sessions import notice_departures, visit_of
+from apps.workbench import markup
 from apps.workbench.overview import cards_by_group
 from apps.workbench.source import source_link
 from apps.workbench.tab import Tab

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, serving
+from tests.elsewhere import FRAMING_SITE
 
 PATIENCE_MS = 90_000  # a bound on hanging, not a speed target
 expect.set_options(timeout=PATIENCE_MS)
@@ -63,7 +64,7 @@ def page(context_for, server):
     faults = []
 
     def note(request):
-        if request.url.startswith("http") and not request.url.startswith(server.url):
+        if request.url.startswith("http") and not request.url.startswith((server.url, FRAMING_SITE)):
             faults.append(f"request to {request.url}")
 
     context = context_for(server)
