@@ -15,6 +15,7 @@ TAB_MODULES = {
     "smile": "apps.tabs.smile",
     "fedeba": "apps.tabs.fedeba",
     "decfus": "apps.tabs.decfus",
+    "camp": "apps.tabs.camp",
 }
 
 
