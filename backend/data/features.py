@@ -106,7 +106,7 @@ def encode_features(frame: pd.DataFrame, training_rows: int) -> Features:
                 remarks["Left out as ids or free text"].append(str(name))
             else:
                 coded.append((str(name), codes, common))
-        elif _is_row_id(str(name), numbers[train]):
+        elif is_row_id(str(name), numbers[train]):
             remarks["Left out as ids or free text"].append(str(name))
         else:
             missing = np.isnan(numbers)
@@ -170,7 +170,7 @@ def _as_dates(column: pd.Series) -> np.ndarray | None:
     return elapsed.dt.total_seconds().to_numpy(float, na_value=np.nan) / 86_400
 
 
-def _is_row_id(name: str, numbers: np.ndarray) -> bool:
+def is_row_id(name: str, numbers: np.ndarray) -> bool:
     """Whole numbers that are named like an id and mostly differ, or that all differ and nearly run on."""
     if np.isnan(numbers).any() or (numbers % 1).any():
         return False

@@ -6,6 +6,8 @@ CLOUD_SUFFIXES = (".ply", ".pcd", *CLOUD_TEXT_SUFFIXES, ".npy", ".off", ".obj", 
 TABLE_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat")
 TABLE_SUFFIXES = (*TABLE_TEXT_SUFFIXES, ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json", ".parquet")
 
+ARRAY_SUFFIXES = (".npz", ".mat", ".npy")
+
 PROMPT_SUFFIXES = (".jsonl", ".txt", ".json", ".ndjson", ".csv", ".tsv")
 
 AUDIO_SUFFIXES = (
