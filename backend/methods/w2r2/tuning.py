@@ -1,0 +1,67 @@
+"""Choose each method's settings on built-in validation data: `python -m backend.methods.w2r2.tuning`.
+
+Every method gets five candidates. The winner has the best mean accuracy over all the shifts, with and
+without label shift, because a user without target labels cannot know which of them they face.
+"""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from backend.data.domains import Domains
+from backend.methods.w2r2.baselines import SourceOnly
+from backend.methods.w2r2.recipe import METHODS, TUNED_FILE
+from backend.methods.w2r2.shifts import DigitShifts, word_counts
+from backend.methods.w2r2.training import Schedule, Trainer, mlp, outputs_of
+
+LABEL_SHIFTS = (0.0, 0.8)
+CANDIDATES: dict[str, list[dict[str, float]]] = {
+    "w2r2": [
+        {"strength": strength, "source_penalty": penalty}
+        for strength, penalty in ((1, 1), (0.5, 1), (0.25, 1), (1, 0.3), (0.5, 0.3))
+    ],
+    "wrr": [{"strength": strength} for strength in (1, 0.5, 0.25, 0.1, 0.03)],
+    "deepjdot": [
+        {"feature_weight": features, "label_weight": labels}
+        for features, labels in ((0.001, 0.001), (0.001, 0.1), (0.01, 0.01), (0.01, 0.1), (0.1, 0.1))
+    ],
+    "jumbot": [
+        {"feature_weight": features, "label_weight": labels, "penalty": penalty}
+        for features, labels, penalty in (
+            (0.1, 0.1, 1), (0.01, 0.1, 1), (0.01, 0.5, 0.3), (0.03, 0.3, 1), (0.03, 0.1, 0.3),
+        )
+    ],
+    "dann": [{"strength": strength} for strength in (3, 1, 0.3, 0.1, 0.03)],
+}  # fmt: skip
+
+
+def validation_tasks() -> Iterator[Domains]:
+    digits, seeds = DigitShifts(), iter(range(100, 200))
+    for label_shift in LABEL_SHIFTS:
+        for shift in ("digits", "gradual") * 2:
+            yield digits.domains(shift, label_shift=label_shift, split="validation", seed=next(seeds))
+        yield word_counts(label_shift, next(seeds))
+
+
+def main() -> None:
+    schedule = Schedule()
+    scores: dict[str, list[list[float]]] = {name: [[] for _ in tried] for name, tried in CANDIDATES.items()}
+    for seed, task in enumerate(validation_tasks()):
+        model = mlp(task.source_inputs.shape[1], len(task.classes), seed=seed)
+        model = Trainer(model, *task.training, SourceOnly(), schedule.pretraining(), seed).run()
+        for name, candidates in CANDIDATES.items():
+            for settings, row in zip(candidates, scores[name], strict=True):
+                adapted = Trainer(model, *task.training, METHODS[name](**settings), schedule, seed + 1).run()
+                row.append((outputs_of(adapted, task.scored_inputs).argmax(1) == task.scored_labels).mean())
+            print(f"task {seed + 1}, {name}:", *(f"{row[-1]:.3f}" for row in scores[name]), flush=True)
+    means = {name: np.mean(rows, axis=1) for name, rows in scores.items()}
+    tuned = {
+        name: {"settings": CANDIDATES[name][mean.argmax()], "validation_accuracies": mean.round(4).tolist()}
+        for name, mean in means.items()
+    }
+    TUNED_FILE.write_text(json.dumps(tuned, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
