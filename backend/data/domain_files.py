@@ -96,11 +96,11 @@ def _read_target(path: Path, label: str | None, header: bool | None, source: _Si
     if label:
         return _table_side(table, table.column(label))
     if source.named and _has_names(table):
-        spare = [name for name in names if name not in source.features.columns]
+        features = set(map(_loose, source.features.columns))
+        spare = [name for name in names if name == hint or _loose(name) not in features]
         return _table_side(table, _find(spare, hint, *LABEL_NAMES))
-    if len(names) == width + 1:
-        return _table_side(table, _usual_label(names) or names[source.label_position])
-    return _table_side(table, None)
+    extra = names[source.label_position] if len(names) == width + 1 else None
+    return _table_side(table, _usual_label(names) or extra)
 
 
 def _array_side(arrays: LabelledArrays) -> _Side:

@@ -40,7 +40,7 @@ def mat_variables(path: Path) -> Iterator[list[Variable]]:
 
 
 def _load(path: Path, name: str) -> np.ndarray:
-    values = matlab.loadmat(path, appendmat=False, variable_names=[name], spmatrix=False)[name]
+    values = matlab.loadmat(path, appendmat=False, variable_names=[name])[name]
     if sparse.issparse(values):
         values = values.tocsc()
         values.check_format(full_check=True)  # `toarray` trusts the indices.

@@ -91,6 +91,7 @@ def test_signed_classes_stay_apart(read):
         ({"target": TARGET.assign(z=1.0), "forms": ("npz", "npz")}, "has 2 features and target.npz has 3"),
         ({"target": TARGET.assign(x=["low", "high"] * 6), "header": True}, "numbers in source.csv, and text"),
         ({"source": SOURCE.drop(columns="kind"), "forms": ("npz", "npz")}, "source.npz has no labels"),
+        ({"target": TARGET[["x"]].assign(label=1), "forms": ("npz", "csv")}, "target.csv has 1"),
         ({"source": SOURCE.assign(kind="cat")}, "only one class"),
         ({"source": SOURCE.assign(x=1, y=2)}, "no column to predict from"),
         ({"label": "x"}, "measurements, not classes"),
