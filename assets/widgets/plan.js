@@ -21,9 +21,9 @@ export default function mount(element, host) {
     "svg",
     { viewBox: "-200 -195 400 390", role: "img", "aria-label": "The transport plan" },
     shape("circle", { class: "plan-ring", r: 0.92 * RADIUS }),
-    names,
     edgeLayer,
     pointLayer,
+    names,
   );
   const box = (name, ...children) => make("div", { class: name }, ...children);
   const [key, readings, head, bars, detail] = ["key", "readings", "head", "bars", "detail"].map((name) => box(`plan-${name}`));

@@ -82,15 +82,15 @@ TAB = Tab(
         Preset(
             id="gradual-rotation",
             title="A gradual rotation",
-            look_for="Slightly turned digits form stepping stones to the rest. With no label shift, both "
-            "bounds gain on source only.",
+            look_for="Slightly turned digits form stepping stones to the rest. With no label shift and the "
+            "paper's ρ₁ = 1, both bounds gain on source only.",
             experiment="adapt",
-            settings={"shift": "gradual", "label_shift": 0},
+            settings={"shift": "gradual", "label_shift": 0, "source_penalty": 1},
         ),
         Preset(
             id="quarter-turn",
             title="A sudden quarter turn",
-            look_for="No stepping stones. The transport term shrinks all the same, but the bound is mostly "
+            look_for="Training leaves little transport cost, as it should. But the bound is mostly "
             "red, and every method fails.",
             experiment="adapt",
             settings={"shift": "jump", "angle": 90, "label_shift": 0},

@@ -219,7 +219,9 @@ def _as_inputs(model: nn.Module, values: ArrayLike, name: str) -> Tensor:
     if weight is None:
         raise InputError("The model has no parameters. Give one that can be trained.")
     inputs = (
-        values.detach() if isinstance(values, Tensor) else torch.from_numpy(np.require(values, None, "CW"))
+        values.detach()
+        if isinstance(values, Tensor)
+        else torch.from_numpy(np.require(values, None, ["C", "W"]))
     )
     embeds = not inputs.is_floating_point() and any(isinstance(m, nn.Embedding) for m in model.modules())
     inputs = inputs.to(weight.device, None if embeds else weight.dtype)

@@ -122,4 +122,4 @@ def test_the_presets_show_what_they_promise():
     assert max(arm["accuracy"] for arm in jump.values()) < 0.25
     bound = jump["w2r2"]["weighted_bound"]
     assert bound["entanglement"] > 3 * (bound["source_risk"] + bound["transport"])
-    assert jump["source_only"]["gradual_share"] < gradual["source_only"]["gradual_share"] / 2
+    assert jump["source_only"]["gradual_share"] < gradual["source_only"]["gradual_share"] - 0.15
