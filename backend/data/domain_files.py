@@ -181,9 +181,12 @@ def _stacked_features(source: _Side, target: _Side) -> tuple[pd.DataFrame, list[
             "Give both the same features, in the same order."
         )
     aligned = target.features[[partners[name] for name in kept]].set_axis(kept, axis=1)
+    frame = pd.concat([source.features[kept], aligned], ignore_index=True)
     for name in kept:
-        _check_same_kind(name, (source.name, source.features[name]), (target.name, aligned[name]))
-    return pd.concat([source.features[kept], aligned], ignore_index=True), notes
+        if note := _stray_words(name, (source.name, source.features[name]), (target.name, aligned[name])):
+            frame[name] = pd.to_numeric(frame[name], errors="coerce")
+            notes.append(note)
+    return frame, notes
 
 
 def _is_useless(name: str, column: pd.Series, named: bool) -> bool:
@@ -192,7 +195,8 @@ def _is_useless(name: str, column: pd.Series, named: bool) -> bool:
     return named and is_numeric_dtype(column) and is_row_id(name, column.to_numpy(float, na_value=np.nan))
 
 
-def _check_same_kind(name: str, *columns: tuple[str, pd.Series]) -> None:
+def _stray_words(name: str, *columns: tuple[str, pd.Series]) -> str | None:
+    """A note, if one file has a few words where the other has only numbers. Many words are refused."""
     for (numeric_file, numeric), (text_file, text) in (columns, columns[::-1]):
         if is_numeric_dtype(numeric) and numeric.notna().any() and not is_numeric_dtype(text):
             words = (cells := text.dropna())[pd.to_numeric(cells, errors="coerce").isna()]
@@ -201,6 +205,12 @@ def _check_same_kind(name: str, *columns: tuple[str, pd.Series]) -> None:
                     f"The feature {quote(name)} holds numbers in {numeric_file}, and text such as "
                     f"{quote(words.iloc[0])} in {text_file}. Write it in the same way in both."
                 )
+            if len(words):
+                return (
+                    f"{text_file}: Took {counted(len(words), 'cell')} of {quote(name)} as missing, since "
+                    f"they are not numbers. The first is {quote(words.iloc[0])}."
+                )
+    return None
 
 
 def _target_labels(target: _Side, classes: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:

@@ -79,6 +79,12 @@ def test_classes_on_one_side_only_and_gaps_have_stated_fallbacks(read):
     assert "is a class of the source" in read(target=TARGET.assign(kind=[1, 2, 3] * 4)).notes[-1]
 
 
+def test_a_stray_word_among_numbers_is_a_gap(read):
+    gap, word = (read(target=TARGET.assign(x=[cell, *TARGET["x"][1:]])) for cell in (None, "about 4"))
+    np.testing.assert_array_equal(word.target_inputs, gap.target_inputs)
+    assert "The first is 'about 4'" in " ".join(word.notes)
+
+
 def test_signed_classes_stay_apart(read):
     found = read(SOURCE.assign(kind=[-1, 1] * 15), TARGET.assign(kind=[1.0, -1.0] * 6))
     assert (found.classes, found.scored_labels.tolist()) == (("-1", "1"), [1, 0] * 6)
