@@ -16,6 +16,7 @@ TAB_MODULES = {
     "fedeba": "apps.tabs.fedeba",
     "decfus": "apps.tabs.decfus",
     "camp": "apps.tabs.camp",
+    "w2r2": "apps.tabs.w2r2",
 }
 
 
