@@ -15,6 +15,8 @@ TAB_MODULES = {
     "smile": "apps.tabs.smile",
     "fedeba": "apps.tabs.fedeba",
     "decfus": "apps.tabs.decfus",
+    "camp": "apps.tabs.camp",
+    "w2r2": "apps.tabs.w2r2",
 }
 
 
