@@ -1,7 +1,6 @@
 """Reads equirectangular pictures and videos, and writes video for the browser."""
 
 import io
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,15 +9,15 @@ from typing import Any, Self
 
 import av
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from backend.data.containers import opened, whole_seconds
 from backend.data.files import JPEG, MEDIA, PNG, check_file, library_errors
+from backend.data.pictures import open_picture, upright
 from backend.errors import InputError
 from backend.limits import PIXELS
 
 _KIND = "a picture or a video"
-_PICTURE_FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP"]
 _SHAPE_TOLERANCE = 0.02
 _STAMP_TOLERANCE = 1e-3  # WebM rounds its times to milliseconds
 
@@ -140,15 +139,10 @@ def jpeg_bytes(pixels: np.ndarray, quality: int = 85) -> bytes:
     return buffer.getvalue()
 
 
-def _open_picture(path: Path) -> Image.Image:
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        return Image.open(path, formats=_PICTURE_FORMATS)
-
-
 def _as_picture(path: Path) -> Panorama | None:
     with library_errors(path.name, _KIND):
         try:
-            image = _open_picture(path)
+            image = open_picture(path)
         except UnidentifiedImageError:
             return None
         with image:
@@ -160,12 +154,10 @@ def _as_picture(path: Path) -> Panorama | None:
 
 
 def _picture_pixels(path: Path, width: int) -> np.ndarray:
-    with library_errors(path.name, _KIND), _open_picture(path) as image:
-        image.draft("RGB", (2 * width, 2 * width))  # a JPEG decodes faster at a smaller size
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I;16"):  # which `convert` would clip at 255
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        return np.array(upright.convert("RGB").resize((width, width // 2), Image.Resampling.BOX))
+    with library_errors(path.name, _KIND), open_picture(path) as image:
+        return np.array(
+            upright(image, 2 * width).convert("RGB").resize((width, width // 2), Image.Resampling.BOX)
+        )
 
 
 def _video_stream(container: Any) -> Any:
