@@ -13,6 +13,7 @@ RECIPES = {
     "shapes": "backend.models.shapes.training:run",
     "mmd-reg": "backend.methods.mmd_reg.neural.training:run",
     "swansphere": "backend.methods.swansphere.training.recipe:run",
+    "sateen": "backend.methods.sateen.training:run",
 }
 
 
