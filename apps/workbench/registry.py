@@ -14,6 +14,7 @@ TAB_MODULES = {
     "swansphere": "apps.tabs.swansphere",
     "smile": "apps.tabs.smile",
     "fedeba": "apps.tabs.fedeba",
+    "sateen": "apps.tabs.sateen",
 }
 
 
