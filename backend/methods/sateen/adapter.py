@@ -15,7 +15,7 @@ from backend.errors import InputError
 
 NORMS = (_BatchNorm, nn.GroupNorm, nn.LayerNorm, nn.RMSNorm)
 MOMENTUM = 0.9
-LARGEST_LOGIT = 1e5  # A model that gets here has diverged, though its numbers may stay finite.
+RUNAWAY = 100  # A model has diverged once a parameter is this many times the largest that it began with.
 
 
 class DivergenceError(InputError):
@@ -81,6 +81,7 @@ class Adapter:
             if self.uses_batch_statistics and isinstance(layer, _BatchNorm):
                 layer.track_running_stats, layer.running_mean, layer.running_var = False, None, None
         self._initial = [parameter.detach().clone() for parameter in self.parameters]
+        self._bound = RUNAWAY * max(1.0, _largest(self._initial)) if self.learns else math.inf
         self._generator = torch.Generator().manual_seed(self.seed)
         self.reset()
 
@@ -129,13 +130,9 @@ class Adapter:
             raise InputError(
                 "The model must return logits of shape (batch, classes), with 2 classes or more."
             )
-        largest = float(logits.detach().abs().max())
-        if self.updates and not largest < LARGEST_LOGIT:
-            raise DivergenceError(
-                f"{type(self).__name__} diverged after {self.updates} update(s). "
-                f"Set learning_rate well below {self.learning_rate:g}."
-            )
-        if not math.isfinite(largest):
+        if not logits.isfinite().all():
+            if self.updates:
+                raise self._diverged()
             raise InputError("The model gives NaN or infinite logits before any update. Check its weights.")
         return logits.float()
 
@@ -149,7 +146,15 @@ class Adapter:
                 self.parameters, self._velocities, gradients, strict=True
             ):
                 parameter.sub_(velocity.mul_(MOMENTUM).add_(gradient), alpha=self.learning_rate)
-        self.updates += 1
+            self.updates += 1
+            if not _largest(self.parameters) < self._bound:
+                raise self._diverged()
+
+    def _diverged(self) -> DivergenceError:
+        return DivergenceError(
+            f"{type(self).__name__} diverged after {self.updates} update(s). "
+            f"Set learning_rate well below {self.learning_rate:g}."
+        )
 
     def _restore(self) -> None:
         self._assign(self._initial)
@@ -159,6 +164,10 @@ class Adapter:
         with torch.no_grad():
             for parameter, value in zip(self.parameters, values, strict=True):
                 parameter.copy_(value)
+
+
+def _largest(tensors: Sequence[Tensor]) -> float:
+    return float(torch.cat([tensor.flatten() for tensor in tensors]).abs().max())
 
 
 def _learning_layers(model: nn.Module, frozen: Sequence[str]) -> list[str]:

@@ -59,16 +59,12 @@ def digit_classifier(norm: Norm, path: Path = SHIPPED) -> Classifier:
 def pretrained_classifier(name: str) -> Classifier:
     """A transformers image classifier, by hub name or folder. It is shared between callers."""
     from transformers import AutoModelForImageClassification
-    from transformers.image_processing_base import ImageProcessingMixin
 
     model = load_weights(AutoModelForImageClassification, name, dtype=torch.float32)
-    processor = load(ImageProcessingMixin, name)  # its numbers alone, which need no torchvision
+    processor = load(_ProcessorSettings, name)
     if getattr(model.config, "num_channels", 3) != 3:
         raise InputError(f"{name} does not take colour pictures. Choose a model with three input channels.")
-    sizes = (
-        getattr(model.config, "image_size", None),
-        *(getattr(processor, key, None) for key in ("crop_size", "size")),
-    )
+    sizes = (getattr(model.config, "image_size", None), processor.get("crop_size"), processor.get("size"))
     network = _Standardised(model, processor).to(best_device()).eval().requires_grad_(False)
     return Classifier(
         network,
@@ -115,12 +111,22 @@ def _side(size: Any) -> int:
     return int(np.min(size))
 
 
+class _ProcessorSettings:
+    """An image processor's numbers alone, which need no torchvision."""
+
+    @staticmethod
+    def from_pretrained(source: str, **options: Any) -> dict[str, Any]:
+        from transformers.image_processing_base import ImageProcessingMixin
+
+        return ImageProcessingMixin.get_image_processor_dict(source, **options)[0]
+
+
 class _Standardised(nn.Module):
-    def __init__(self, model: nn.Module, processor: Any) -> None:
+    def __init__(self, model: nn.Module, processor: dict[str, Any]) -> None:
         super().__init__()
         self.model = model
         for name, neutral in (("image_mean", 0.0), ("image_std", 1.0)):
-            values = getattr(processor, "do_normalize", True) and getattr(processor, name, None)
+            values = processor.get("do_normalize", True) and processor.get(name)
             self.register_buffer(name, torch.tensor(values or neutral).reshape(-1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
