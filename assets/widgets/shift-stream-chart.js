@@ -54,7 +54,7 @@ export function createChart({ make }, onPoint) {
       const steps = Array.from(counts, (count, i) => `V${top + STRIP * (1 - count / run.sizes[i])}H${x(i + 1)}`);
       return shape("path", { class: `shift-${kind}`, d: `M${LEFT} ${top + STRIP}${steps.join("")}V${top + STRIP}Z` });
     };
-    const title = chosen.learns ? `What ${chosen.label} learned from` : `${chosen.label} takes no gradient step`;
+    const title = chosen.learns ? `What ${chosen.label} trusted` : `${chosen.label} takes no gradient step`;
     return [
       shape("text", { class: "shift-strip-title", x: LEFT, y: top - 6 }, title),
       area("dropped", run.sizes),

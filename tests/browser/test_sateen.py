@@ -19,7 +19,7 @@ def test_the_stream_scrubs_and_explains_a_picture(page):
     widget.locator(".shift-tile[data-state=dropped]").first.click()
     expect(widget.locator(".shift-verdict")).to_contain_text("SaTeen drops it")
     widget.get_by_role("button", name="Tent").click()
-    expect(widget.locator(".shift-strip-title")).to_have_text("What Tent learned from")
+    expect(widget.locator(".shift-strip-title")).to_have_text("What Tent trusted")
     expect(widget.locator(".shift-tile[data-state=dropped]")).to_have_count(0)
     widget.get_by_role("button", name="Play").click()
     expect(widget.locator(".shift-title")).not_to_contain_text("(noise)")

@@ -58,5 +58,32 @@ TAB = Tab(
             tolerance=0.02,
         ),
     ),
-    presets=(),
+    presets=(
+        Preset(
+            id="tent-collapses",
+            title="A longer stream: Tent collapses",
+            look_for="Choose Tent. It learns from its own mistakes, and ends with one answer to everything.",
+            experiment="adapt",
+            settings={
+                "length": 3000,
+                "corruptions": ("noise", "blur", "fog", "impulse", "contrast"),
+                "baselines": ("deyo", "tent"),
+            },
+        ),
+        Preset(
+            id="batchnorm",
+            title="A BatchNorm network",
+            look_for="Each batch's own statistics give most of the gain, with no gradient step at all.",
+            experiment="adapt",
+            settings={"network": "digits-batchnorm"},
+        ),
+        Preset(
+            id="sorted",
+            title="One class at a time",
+            look_for="Each batch pushes SaTeen towards one class. At its high tuned rate, it collapses.",
+            experiment="adapt",
+            settings={"by_class": True},
+            failure=True,
+        ),
+    ),
 )

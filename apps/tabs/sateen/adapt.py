@@ -9,7 +9,7 @@ import numpy as np
 from apps.tabs.sateen import figures, timeline
 from apps.tabs.sateen.problem import Problem, load_problem
 from apps.tabs.sateen.record import Record
-from apps.tabs.sateen.settings import ARMS, AdaptSettings
+from apps.tabs.sateen.settings import ARMS, AdaptSettings, MethodSettings
 from apps.workbench import Context, Events, Progress, Report, Stat
 from backend.methods.sateen import Adapter, SaTeen
 from backend.methods.sateen.streams import UNLABELLED, as_floats
@@ -44,7 +44,7 @@ def run(settings: AdaptSettings, context: Context) -> Events:
 
 def _own(problem: Problem, settings: AdaptSettings) -> SaTeen:
     """With a term switched off, it starts from the settings that were tuned without that term."""
-    names = {"intra_weight", "inter_weight", "threshold", "components", "space", "warm_up", "disruption"}
+    names = set(MethodSettings.model_fields) - {"seed", "intra", "inter", "baselines"}
     changes: dict[str, Any] = settings.model_dump(include=names, exclude_none=True)
     changes |= {f"{term}_weight": 0.0 for term in ("intra", "inter") if not getattr(settings, term)}
     off = [f"no_{term}" for term in ("intra", "inter") if changes.get(f"{term}_weight") == 0]
@@ -148,11 +148,11 @@ def _notes(record: Record, own: SaTeen) -> list[str]:
             f"The inter-sample term had not started by the end. It needs {own.warm_up} updates and "
             f"{max(32, own.components)} trusted pictures. Raise length, or lower warm_up and components."
         )
-    has_statistics = any(
-        "running_mean" in name for name, _ in record.problem.classifier.network.named_buffers()
-    )
+    has_statistics = record.problem.classifier.has_batch_norm
     if "norm" in record.traces and not has_statistics:
-        notes.append("This network has no BatchNorm layer, so Norm statistics equals No adaptation.")
+        notes.append(
+            "This network has no BatchNorm layer, so Norm statistics equals No adaptation and is not drawn."
+        )
     if has_statistics and (size := len(record.rows[0])) < 16:
         notes.append(
             f"BatchNorm's statistics come from only {size} picture(s) a batch. Raise length or batch_size."

@@ -24,6 +24,7 @@ from apps.tabs.sateen import figures
 from apps.tabs.sateen.problem import Problem, load_problem
 from apps.tabs.sateen.settings import ARMS, ClaimSettings
 from apps.workbench import Claim, Context, Events, Progress, Report, Stat
+from backend.errors import InputError
 from backend.evaluation import paired_interval
 from backend.methods.sateen.study import Trace, follow
 
@@ -63,6 +64,10 @@ def _trial(problem: Problem, seed: int, index: int, seeds: int) -> Generator[Pro
     for _ in follow(stream, adapters, traces):
         done = len(traces["source"].labels) / len(stream)
         yield Progress((index + done) / seeds, f"Stream {index + 1} of {seeds}")
+    if "accuracy" not in traces["source"].scores():
+        raise InputError(
+            "A stream held no labelled picture. Raise length, or remove the unlabelled pictures."
+        )
     return {name: problem.scores(trace, stream) for name, trace in traces.items()}
 
 

@@ -116,7 +116,7 @@ def distances(record: Record) -> Figure:
 
 def collapse(record: Record) -> Figure:
     (parts, places), traces = _windows(record), []
-    for name, trace in reversed(list(record.traces.items())):
+    for name, trace in reversed(record.drawn.items()):
         answers = np.concatenate(trace.predictions)
         shares = [100 * np.bincount(answers[part]).max() / len(part) for part in parts]
         mode = "lines" if len(parts) > 1 else "markers"

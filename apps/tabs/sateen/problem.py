@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from apps.tabs.sateen.settings import PRETRAINED, StreamSettings
 from apps.workbench import Progress
@@ -24,6 +25,7 @@ from backend.methods.sateen.classifiers import (
 from backend.methods.sateen.digits import SHIPPED, digits
 from backend.methods.sateen.streams import UNLABELLED, Stream, as_floats
 from backend.methods.sateen.study import Trace, build
+from backend.threads import thread_budget
 
 DIGITS_PER_CORRUPTION, FEWEST_PER_CORRUPTION = 1000, 4
 LARGEST_DIGIT = 64  # pixels a side; larger unlabelled pictures are taken for photographs
@@ -86,6 +88,10 @@ def load_problem(settings: StreamSettings) -> Generator[Progress, None, Problem]
     read: list[Picture] = []
     with picture_files(settings.images) as files:
         classifier = _classifier(settings, files)
+        if (
+            not classifier.norm
+        ):  # Only the digit networks are faster on one thread. The workbench restores it.
+            torch.set_num_threads(thread_budget())
         size = _batch_size(settings, classifier)
         BATCH_PIXELS.check(size * classifier.side**2, f"A batch of {size} pictures", "Lower batch_size")
         for picture in files.read(classifier.side):

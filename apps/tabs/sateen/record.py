@@ -40,6 +40,12 @@ class Record:
             return [f"mix {index + 1}" for index in range(len(self.stream.corruptions))]
         return ["clean" if name == "none" else name for name in self.stream.corruptions]
 
+    @property
+    def drawn(self) -> dict[str, Trace]:
+        """Without BatchNorm, the curve of the norm statistics would only hide the unadapted model's."""
+        differs = self.problem.classifier.has_batch_norm
+        return {name: trace for name, trace in self.traces.items() if differs or name != "norm"}
+
     def add(self, batch: Batch, step: Step) -> None:
         """Call it with SaTeen's step, once every method has seen the batch."""
         assert step.discrepancy is not None
@@ -81,7 +87,7 @@ class Record:
                     "right": (trace.predictions[-1] == trace.labels[-1])[:count].astype(int),
                     "trusted": trace.trusted[-1][:count].astype(int),
                 }
-                for name, trace in self.traces.items()
+                for name, trace in self.drawn.items()
             },
         }
 

@@ -63,7 +63,7 @@ class StreamSettings(Settings):
         "Pictures per corruption",
         "Empty takes 1,000 digits. For an ImageNet model it deals your pictures among the corruptions.",
         ge=1,
-        le=20_000,
+        le=10_000,
         advanced=True,
     )
     batch_size: int | None = setting(
@@ -97,7 +97,7 @@ class StreamSettings(Settings):
 
 
 class MethodSettings(Settings):
-    """SaTeen's own settings. Each that is empty takes its tuned value."""
+    """SaTeen's own settings, and its rivals."""
 
     intra: bool = setting(True, "Intra-sample alignment", "Compare each picture with its shuffled copy.")
     inter: bool = setting(True, "Inter-sample alignment", "Pull all pictures to the trusted ones' subspace.")
@@ -108,10 +108,20 @@ class MethodSettings(Settings):
         None, "Inter-sample weight λ₂", "Empty takes the tuned value.", ge=0, le=10, advanced=True
     )
     threshold: float | None = setting(
-        None, "Threshold τ", "As a share of ln C. Lower trusts fewer pictures.", ge=-2, le=1, advanced=True
+        None,
+        "Threshold τ",
+        "As a share of ln C. Lower trusts fewer pictures. Empty is tuned.",
+        ge=-2,
+        le=1,
+        advanced=True,
     )
     components: int | None = setting(
-        None, "Components k", "The dimension of the subspace.", ge=1, le=512, advanced=True
+        None,
+        "Components k",
+        "The dimension of the subspace. Empty takes the tuned value.",
+        ge=1,
+        le=512,
+        advanced=True,
     )
     space: Literal["logits", "features"] = setting(
         "logits", "Subspace of the", "The authors use the logits. Features are our extension.", advanced=True
@@ -125,6 +135,16 @@ class MethodSettings(Settings):
         "How SaTeen's copy loses its structure.",
         labels={"patches": "Shuffle patches", "pixels": "Shuffle pixels", "occlusion": "Cover the middle"},
         advanced=True,
+    )
+    align: Literal["all", "reliable"] = setting(
+        "all",
+        "Pull to the subspace",
+        "An ablation: leave the dropped pictures out of the inter-sample term.",
+        labels={"all": "all pictures", "reliable": "trusted pictures only"},
+        advanced=True,
+    )
+    random_subspace: bool = setting(
+        False, "Random subspace", "An ablation: draw it at random, and skip the PCA.", advanced=True
     )
     baselines: tuple[Rival, ...] = setting(
         ("deyo", "eata", "sar", "norm", "tent"),

@@ -17,7 +17,7 @@ def timeline(record: Record, own: SaTeen) -> Widget:
     def counts(chosen: np.ndarray) -> dict:
         return pack(np.bincount(columns, chosen), "u2")
 
-    for name, trace in record.traces.items():
+    for name, trace in record.drawn.items():
         right, trusted = np.concatenate(trace.predictions) == labels, np.concatenate(trace.trusted)
         arms.append(
             {
@@ -36,7 +36,10 @@ def timeline(record: Record, own: SaTeen) -> Widget:
     return Widget(
         id="stream",
         title="Accuracy as the corruption changes, and which pictures were trusted",
-        caption="Drag along the stream. Choose a method to see what it trusted, and a picture to see why.",
+        caption=(
+            "Drag along the stream: the buttons give each accuracy there. "
+            "Choose a method to see what it trusted, and a picture to see why."
+        ),
         widget="shift-stream",
         data={
             "segments": record.segment_names,

@@ -32,6 +32,10 @@ class Classifier:
     frozen: tuple[str, ...] = ()
     is_transformer: bool = False
 
+    @property
+    def has_batch_norm(self) -> bool:
+        return any(name.endswith("running_mean") for name, _ in self.network.named_buffers())
+
     def name_of(self, index: int) -> str:
         return "" if index == UNLABELLED else self.classes[index].partition(",")[0]
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from backend.errors import InputError
 from backend.methods.sateen.adapter import Adapter, Step, entropy, nats
 from backend.methods.sateen.disruptions import Disruption, disrupt
-from backend.methods.sateen.subspace import Subspace
+from backend.methods.sateen.subspace import ROWS_PER_FIT, Subspace
 
 
 def structure_score(logits: Tensor, disrupted_logits: Tensor, intra_weight: float) -> tuple[Tensor, Tensor]:
@@ -43,6 +43,7 @@ class SaTeen(Adapter):
         warm_up: The inter-sample term counts from this update on.
         disruption: "patches", "pixels", "occlusion", or a function from a batch to its copies.
         align: "reliable" is an ablation, in which the dropped samples are not pulled to the subspace.
+        random_subspace: An ablation, in which the subspace is drawn at random and never moves.
     """
 
     intra_weight: float = 0.4
@@ -53,6 +54,7 @@ class SaTeen(Adapter):
     warm_up: int = 100
     disruption: Disruption = "patches"
     align: Literal["all", "reliable"] = "all"
+    random_subspace: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,8 +74,11 @@ class SaTeen(Adapter):
         score, discrepancy = structure_score(logits, disrupted_logits, self.intra_weight)
         threshold = nats(self.threshold, logits)
         reliable = score < threshold
-        if self.inter_weight:
+        if self.inter_weight and not self.random_subspace:
             self.subspace.add(points[reliable])
+        elif self.inter_weight and self.subspace.basis is None:
+            shape, generator = (ROWS_PER_FIT + self.components, points.shape[1]), torch.Generator()
+            self.subspace.add(torch.randn(shape, generator=generator.manual_seed(self.seed)).to(points))
         residual = self.subspace.residual(points)
 
         if reliable.any():

@@ -178,3 +178,12 @@ def test_the_headline_needs_a_lead_over_both_rivals(deyo, sar, verdict):
     leads = {"deyo": deyo, "sar": sar, "eata": 0, "no_intra": -9, "no_inter": 9}
     claims = check.claims({"sateen": 0 * noise} | {name: lead + noise for name, lead in leads.items()})
     assert [claim.verdict for claim in claims] == [verdict, "holds", "contradicted", "inconclusive"]
+
+
+def test_the_presets_show_what_they_promise():
+    long, twin, ordered = map(stored, ("tent-collapses", "batchnorm", "sorted"))
+    assert long["tent"]["commonest"] > 0.9 > 0.2 > long["sateen"]["commonest"]
+    source, norm, own = (twin[name]["accuracy"] for name in ("source", "norm", "sateen"))
+    assert norm - source > own - norm > 0
+    assert ordered["sateen"]["commonest"] > 0.9
+    assert ordered["sateen"]["accuracy"] < ordered["source"]["accuracy"]

@@ -194,6 +194,15 @@ def test_a_batch_with_nothing_reliable_is_skipped():
     assert learned(own).tolist() == [1] * 4 + [0] * 4
 
 
+def test_a_random_subspace_is_orthonormal_and_never_moves():
+    own = SaTeen(network(), components=3, random_subspace=True)
+    own(BATCHES[0])
+    basis = own.subspace.basis
+    learned(own)
+    assert own.subspace.basis is basis
+    torch.testing.assert_close(basis.T @ basis, torch.eye(3))
+
+
 def test_the_subspace_waits_for_enough_rows_and_then_follows_scikit_learn():
     rows = torch.randn(160, 50, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     rows = rows * torch.linspace(3, 0.1, 50) + torch.arange(160)[:, None] / 40
