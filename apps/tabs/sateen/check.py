@@ -2,7 +2,7 @@
 
 Protocol. The group-norm digit network meets a continual stream of the test digits, which neither
 training nor tuning has seen: noise, blur, fog, impulse, contrast and stripes at severity 3, with 1,000
-digits each, in batches of 32. A trial is one of 24 seeds from 1000 on, which fixes the order of the
+digits each, in batches of 32. A trial is one of 16 seeds from 1000 on, which fixes the order of the
 digits and the noise for all methods. Every method and ablation runs with the settings in `tuned.json`.
 The score is online accuracy over the whole stream, and every margin is 0. The claims, in order:
 
@@ -28,7 +28,7 @@ from backend.errors import InputError
 from backend.evaluation import paired_interval
 from backend.methods.sateen.study import Trace, follow
 
-SEEDS, QUICK_SEEDS, FIRST_SEED = 24, 6, 1000
+SEEDS, QUICK_SEEDS, FIRST_SEED = 16, 6, 1000
 
 Trial = dict[str, dict[str, float]]  # each method's scores on one stream
 

@@ -3,7 +3,8 @@
 Each method and each ablation gets the same search. Its candidates are points of a Halton sequence.
 The better ones go on to more streams, and the best mean accuracy wins. On the group-norm network a
 collapse makes that winner partly a lucky one, so it then races seven neighbours on fresh streams.
-The result goes to `tuned.json`.
+Last, an ablation's winner races SaTeen's own settings less that term, so that a luckier search
+cannot pass for the term's effect. The result goes to `tuned.json`.
 """
 
 import json
@@ -108,6 +109,17 @@ def search(name: str, norm: Norm) -> Choice:
     return race(name, norm, neighbours(name, best), SECOND_ROUNDS, STREAMS) if norm == "group" else best
 
 
+def without_term(name: str, full: Choice) -> Choice:
+    """SaTeen's settings with one term removed. The highest entropy that can pass stays the same."""
+    if name == "no_inter":
+        return full | {"inter_weight": 0.0}
+    return full | {"intra_weight": 0.0, "threshold": round(full["threshold"] + full["intra_weight"], 2)}
+
+
 if __name__ == "__main__":
     chosen = {norm: {name: search(name, norm) for name in SEARCHED} for norm in ROUNDS}
+    group = chosen["group"]
+    for ablation in ("no_intra", "no_inter"):
+        finalists = [group[ablation], without_term(ablation, group["sateen"])]
+        group[ablation] = race(ablation, "group", finalists, ((2, 3),), 0)
     TUNED.write_text(json.dumps(chosen, indent=2) + "\n", encoding="utf-8")
