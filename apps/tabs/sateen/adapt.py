@@ -130,7 +130,7 @@ def _stats(accuracies: Mapping[str, float], own: Mapping[str, float]) -> list[St
             (_best_rival(accuracies), "The best of the others"),
             ("source", "The model as trained"),
         )
-        if name in accuracies
+        if name and name in accuracies
     ]
     purity = f"{own['trusted_accuracy']:.0%} of them right" if "trusted_accuracy" in own else ""
     return [*stats, Stat(label="Trusted by SaTeen", value=f"{own['trusted']:.0%}", detail=purity)]

@@ -33,7 +33,7 @@ def _axis(title: str, **options: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **options}
 
 
-def _trace(name: str, color: str, x: Any, y: Any, mode: str = "lines", **style: Any) -> dict[str, Any]:
+def _trace(name: str, color: str, x: Any, y: Any, *, mode: str = "lines", **style: Any) -> dict[str, Any]:
     x, y = (np.round(np.asarray(values, float), 2).tolist() for values in (x, y))
     trace = {"type": "scatter", "name": name, "mode": mode, "x": x, "y": y}
     return trace | {"line": {"color": color}, "marker": {"color": color}} | style
@@ -67,7 +67,7 @@ def selection(record: Record, own: SaTeen) -> Figure:
     drawn = np.arange(len(labels)) % -(-len(labels) // MOST_DOTS) == 0
     groups = (("Right", RIGHT, right), ("Wrong", WRONG, scored & ~right), ("No label", NEUTRAL, ~scored))
     traces = [
-        _trace(name, color, *measures[chosen & drawn, 1::-1].T, "markers", opacity=0.6)
+        _trace(name, color, *measures[chosen & drawn, 1::-1].T, mode="markers", opacity=0.6)
         for name, color, chosen in groups
         if (chosen & drawn).any()
     ]
@@ -103,7 +103,7 @@ def distances(record: Record) -> Figure:
             for place, part in zip(places, parts, strict=True)
             if len(values := residuals[part][(chosen & known)[part]])
         ]
-        traces.append(_trace(name, color, *np.reshape(points, (-1, 2)).T, "lines+markers"))
+        traces.append(_trace(name, color, *np.reshape(points, (-1, 2)).T, mode="lines+markers"))
     return Figure(
         id="distances",
         title="Distance from the trusted subspace",
@@ -120,7 +120,7 @@ def collapse(record: Record) -> Figure:
         answers = np.concatenate(trace.predictions)
         shares = [100 * np.bincount(answers[part]).max() / len(part) for part in parts]
         mode = "lines" if len(parts) > 1 else "markers"
-        traces.append(_trace(ARMS.labels[name], ARMS.colors[name], places, shares, mode))
+        traces.append(_trace(ARMS.labels[name], ARMS.colors[name], places, shares, mode=mode))
     sorted_warning = " In a stream sorted by class, a high share is also right." * record.stream.by_class
     return Figure(
         id="collapse",
@@ -187,7 +187,7 @@ def leads(accuracies: Mapping[str, np.ndarray]) -> Figure:
                 ARMS.colors[name],
                 [gap.mean],
                 [row],
-                "markers",
+                mode="markers",
                 error_x=bar,
                 hoverinfo="x+name",
             )
@@ -212,7 +212,7 @@ def spread(accuracies: Mapping[str, np.ndarray]) -> Figure:
             ARMS.colors[name],
             100 * values,
             row + np.linspace(-0.2, 0.2, len(values)),
-            "markers",
+            mode="markers",
             opacity=0.6,
             hoverinfo="x+name",
         )

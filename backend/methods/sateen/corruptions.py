@@ -59,9 +59,9 @@ def _stripes(images: Tensor, level: float, generator: Generator) -> Tensor:
 
 
 def _pixelate(images: Tensor, level: float, _: Generator) -> Tensor:
-    size = [max(1, round(side / (1 + 4 * level * _reach(images)))) for side in images.shape[2:]]
+    height, width = [max(1, round(side / (1 + 4 * level * _reach(images)))) for side in images.shape[2:]]
     return functional.interpolate(
-        functional.adaptive_avg_pool2d(images, size), images.shape[2:], mode="nearest-exact"
+        functional.adaptive_avg_pool2d(images, (height, width)), images.shape[2:], mode="nearest-exact"
     )
 
 
