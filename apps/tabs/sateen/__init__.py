@@ -42,7 +42,7 @@ TAB = Tab(
                 "arms.*.clean_accuracy": "Accuracy on a sample of uncorrupted pictures, after the stream.",
                 "stream_length": "Pictures in the stream, repeats included.",
             },
-            miniature={"length": 96, "corruptions": ("noise", "fog"), "warm_up": 2},
+            miniature={"length": 96, "corruptions": ["noise", "fog"], "warm_up": 2},
             tolerance=0.03,  # a few pictures that change sides
             unstored=("predictions.csv",),
         ),
@@ -54,7 +54,7 @@ TAB = Tab(
             run="apps.tabs.sateen.check:run",
             single_threaded=True,
             metrics=_METRICS,
-            miniature={"quick": True, "length": 64, "corruptions": ("noise",)},
+            miniature={"quick": True, "length": 64, "corruptions": ["noise"]},
             tolerance=0.02,
         ),
     ),
@@ -66,8 +66,8 @@ TAB = Tab(
             experiment="adapt",
             settings={
                 "length": 3000,
-                "corruptions": ("noise", "blur", "fog", "impulse", "contrast"),
-                "baselines": ("deyo", "tent"),
+                "corruptions": ["noise", "blur", "fog", "impulse", "contrast"],
+                "baselines": ["deyo", "tent"],
             },
         ),
         Preset(
