@@ -83,7 +83,7 @@ def _changed(experiment: Experiment, values: Mapping[str, Any]) -> Iterator[tupl
 
 
 def _as_text(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ",".join(map(str, value))
     if isinstance(value, bool):
         return str(value).lower()

@@ -15,8 +15,9 @@ TAB_MODULES = {
     "smile": "apps.tabs.smile",
     "fedeba": "apps.tabs.fedeba",
     "decfus": "apps.tabs.decfus",
-    "camp": "apps.tabs.camp",
     "w2r2": "apps.tabs.w2r2",
+    "sateen": "apps.tabs.sateen",
+    "camp": "apps.tabs.camp",
 }
 
 
