@@ -13,6 +13,7 @@ from apps.workbench import Context, Events, Progress, Report, Stat, View
 from backend.errors import InputError
 from backend.methods.camp import CAMP, Constraints, EndToEnd
 from backend.methods.camp.diagnostics import health, scores
+from backend.methods.camp.finetuning import ITEMS_AT_ONCE
 
 
 def run(settings: ExplainSettings, context: Context) -> Events:
@@ -68,7 +69,7 @@ def _tune(camp: CAMP, problem: Problem, settings: ExplainSettings, start: float)
     for done in tuned.steps(problem.train, problem.validation):
         yield Progress(start + (1 - start) * done, "Tuning the encoders")
     predicted = []
-    for rows in torch.arange(len(problem.scored)).split(tuned.training.batch_size):
+    for rows in torch.arange(len(problem.scored)).split(ITEMS_AT_ONCE):
         predicted.append(tuned.predict(problem.scored[rows], balanced=settings.balanced))
         yield Progress(1, "Scoring the tuned model")
     if min(tuned.validation_losses) == tuned.validation_losses[0]:

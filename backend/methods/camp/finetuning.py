@@ -1,7 +1,7 @@
 """End-to-end tuning: go on training a fitted CAMP together with copies of its encoders."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -12,6 +12,8 @@ from backend.errors import InputError
 from backend.methods.camp.cases import ENCODER_BATCH, Cases
 from backend.methods.camp.method import CAMP
 from backend.methods.camp.training import Descent
+
+ITEMS_AT_ONCE = 2  # of a list of texts or pictures, whose encoders are slow
 
 
 class EndToEnd(CAMP):
@@ -37,18 +39,45 @@ class EndToEnd(CAMP):
         tuned = nn.ModuleList(self.encoders.values()).parameters()
         return super().parameter_count + sum(weights.numel() for weights in tuned)
 
-    def _features(self, cases: Cases) -> list[Tensor]:
-        features = super()._features(cases)
-        for name, encoder in self.encoders.items():
+    def _parts(self, cases: Cases) -> Iterator[tuple[str, Tensor]]:
+        """Each tuned modality with a few of the places that have it, until all are covered."""
+        for name in self.encoders:
             if name not in cases.sources:
                 raise InputError(f"The encoder of {name!r} was tuned. Give its raw inputs, as Encoded.")
-            m = cases.names.index(name)
-            features[m] = features[m].clone()
-            for places in cases.present[:, m].nonzero()[:, 0].split(ENCODER_BATCH):
-                if len(places):
-                    encoded = cases.sources[name].encode(encoder.eval(), cases.rows[places].tolist())
-                    features[m][places] = encoded.to(features[m].device)
-        return features
+            size = ITEMS_AT_ONCE if isinstance(cases.sources[name].inputs, Sequence) else ENCODER_BATCH
+            places = cases.present[:, cases.names.index(name)].nonzero()[:, 0]
+            yield from ((name, part) for part in places.split(size) if len(part))
+
+    def _encode(self, cases: Cases, name: str, places: Tensor) -> Tensor:
+        return cases.sources[name].encode(self.encoders[name].eval(), cases.rows[places].tolist()).cpu()
+
+    def _features(self, cases: Cases) -> list[Tensor]:
+        features = {name: values.clone() for name, values in cases.features.items()}
+        for name, places in self._parts(cases):
+            features[name][places] = self._encode(cases, name, places)
+        return super()._features(replace(cases, features=features))
+
+    def _backward(self, batch: Cases, descent: Descent) -> Iterator[None]:
+        """The gradient of `loss(batch)` in short steps, so that a caller can stop and memory stays small.
+
+        The head gives ∂L/∂e for the whole batch's features e. Then each part is encoded again, to pass it on.
+        """
+        features = {name: values.clone() for name, values in batch.features.items()}
+        for name, places in self._parts(batch):
+            with torch.no_grad():
+                features[name][places] = self._encode(batch, name, places)
+            yield
+        for name in self.encoders:
+            features[name].requires_grad_()
+        head_only = copy.copy(self)
+        head_only.encoders = {}
+        descent.backward(replace(batch, features=features), head_only.loss)
+        for name, places in self._parts(batch):
+            slopes = features[name].grad
+            assert slopes is not None
+            with torch.enable_grad():
+                self._encode(batch, name, places).backward(slopes[places])
+            yield
 
     def _steps(self, train: Cases, validation: Cases) -> Iterator[float]:
         # One deep copy, so that modalities which share an encoder go on sharing it.
@@ -66,9 +95,14 @@ class EndToEnd(CAMP):
         self.validation_losses, epochs = descent.losses, self.training.epochs
         descent.record(start)
         for epoch in range(epochs):
-            yield from ((epoch + done) / epochs for done in descent.epoch(train, self.loss))
+            batches = descent.batches(train)
+            for done, rows in enumerate(batches):
+                yield from (
+                    (epoch + done / len(batches)) / epochs for _ in self._backward(train[rows], descent)
+                )
+                descent.optimizer.step()
             total = 0.0
-            for rows in torch.arange(len(validation)).split(self.training.batch_size):
+            for rows in torch.arange(len(validation)).split(ITEMS_AT_ONCE):
                 part = validation[rows]
                 total += float(nll_loss(self.log_probabilities(part), part.labels, reduction="sum"))
                 yield (epoch + 1) / epochs

@@ -106,22 +106,30 @@ class Descent:
 
     def epoch(self, train: Cases, loss: Callable[[Cases], Tensor]) -> Iterator[float]:
         """One pass, yielding the fraction of it that is done."""
+        batches = self.batches(train)
+        for done, batch in enumerate(batches, 1):
+            self.backward(train[batch], loss)
+            self.optimizer.step()
+            yield done / len(batches)
+
+    def batches(self, train: Cases) -> tuple[Tensor, ...]:
+        """The places in `train` of each batch of one pass."""
         if self.training.balanced:
             chances = 1 / train.labels.bincount()[train.labels].double()
             rows = torch.multinomial(chances, len(train), replacement=True, generator=self.generator)
         else:
             rows = torch.randperm(len(train), generator=self.generator)
-        batches = rows.tensor_split(math.ceil(len(train) / self.training.batch_size))
-        for done, batch in enumerate(batches, 1):
-            self.network.train()
-            self.optimizer.zero_grad()
-            with torch.enable_grad():
-                value = loss(train[batch])
-                self._check(value.item(), self.diverged_at)
-                value.backward()
-            self.optimizer.step()
-            self.network.eval()
-            yield done / len(batches)
+        return rows.tensor_split(math.ceil(len(train) / self.training.batch_size))
+
+    def backward(self, batch: Cases, loss: Callable[[Cases], Tensor]) -> None:
+        """Replace the gradients by those of this batch's loss."""
+        self.network.train()
+        self.optimizer.zero_grad()
+        with torch.enable_grad():
+            value = loss(batch)
+            self._check(value.item(), self.diverged_at)
+            value.backward()
+        self.network.eval()
 
     def record(self, validation_loss: float) -> bool:
         """Keep these weights if they are the best so far. Returns whether to go on."""
