@@ -74,14 +74,14 @@ def _vision_model(name: str) -> tuple[Any, Any]:
 
 
 def frozen_features(
-    encoder: TextEncoder | PictureEncoder, items: Sequence[Any]
+    encoder: TextEncoder | PictureEncoder, items: Sequence[Any], *, keep: bool = True
 ) -> Generator[float, None, Tensor]:
     """Yields the fraction that is done, and returns (items, width), with NaN for an item that is None.
 
-    A hub model's vectors are kept on disk by the hash of the text or file, so a second run is quick.
+    With `keep`, a hub model's vectors stay on disk by the hash of the text or file, so a second run is quick.
     """
     distinct = sorted({item for item in items if item is not None}, key=lambda item: (len(str(item)), item))
-    keeps = encoder.name != PIXELS and not Path(encoder.name).expanduser().is_dir()
+    keeps = keep and encoder.name != PIXELS and not Path(encoder.name).expanduser().is_dir()
     cache = CallCache(cache_folder() / "features-1.sqlite")
     vectors: dict[Any, np.ndarray] = {}
     while len(vectors) < len(distinct):

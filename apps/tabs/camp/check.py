@@ -79,7 +79,7 @@ def run(settings: ClaimSettings, context: Context) -> Events:
                 progress = Progress(
                     (trial + number / len(models)) / count, f"Trial {trial + 1} of {count}: {label}"
                 )
-                key = f"{name} {trial}"
+                key = f"{name} {trial} {source.pictures_hash.hexdigest()}"
                 if (metrics := _recalled(context, key)) is None:
                     yield from (progress for _ in _steps(model, problem))
                     metrics = context.remember(key, partial(measure, model, problem, settings))

@@ -1,5 +1,6 @@
 """From settings to encoded cases: the built-in parcels, or the visitor's table."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -12,6 +13,7 @@ import numpy as np
 
 from apps.tabs.camp.settings import TEXT_MODEL, ProblemSettings
 from apps.workbench import Progress, has_header
+from backend.access import is_public
 from backend.data.files import counted, quote_all
 from backend.data.folders import as_folder
 from backend.data.multimodal import assign_roles, table_features, text_cells, usable_labels
@@ -75,6 +77,7 @@ class Source(ABC):
 
     def __init__(self, settings: ProblemSettings) -> None:
         self.settings = settings
+        self.pictures_hash = hashlib.sha256()  # A run's own key leaves out pictures beside the table.
 
     @abstractmethod
     def problem(self, seed: int, fold: int = 0) -> Generator[Progress, None, Problem]: ...
@@ -90,7 +93,8 @@ class Source(ABC):
     def _encoded(self, kind: Kind, title: str, items: Sequence[Any]) -> Working:
         yield Progress(0, f"Loading the encoder for {title}")
         encoder = self.text_encoder if kind == "text" else self.picture_encoder
-        steps = frozen_features(encoder, items)
+        # Nothing made from a stranger's upload may outlive the visit.
+        steps = frozen_features(encoder, items, keep=not (self.settings.data and is_public()))
         while True:
             try:
                 yield Progress(0, f"Encoding {title}: {next(steps):.0%}")
@@ -216,12 +220,16 @@ class TableSource(Source):
 
     def _drop_unreadable(self, name: str) -> Iterator[Progress]:
         paths, failed = list(dict.fromkeys(filter(None, self.items[name]))), {}
+        hashes: dict[Path, str] = {}
         for done, path in enumerate(paths):
             yield Progress(0, f"Opening {name}: {done / len(paths):.0%}")
             try:
                 load_picture(path, THUMBNAIL_SIDE)
             except InputError as error:
                 failed[path] = str(error).replace(str(path), path.name)
+            else:
+                hashes[path] = hashlib.sha256(path.read_bytes()).hexdigest()
+        self.pictures_hash.update(str([hashes.get(path) for path in self.items[name]]).encode())
         if len(failed) == len(paths):
             raise InputError(f"No picture of the column {name!r} can be read. {failed[paths[0]]}")
         if failed:

@@ -119,6 +119,33 @@ def test_a_check_of_a_table_resumes_to_the_same_result(table):
     assert (resumed.metrics, resumed.claims) == (whole.metrics, whole.claims)
 
 
+def test_a_check_does_not_resume_once_a_picture_beside_the_table_has_changed(table, tmp_path):
+    folder = shutil.copytree(table.parent, tmp_path / "shop")
+    settings = MIXED | {"data": folder / table.name, "text": [], "quick": True, "epochs": 1}
+
+    def first_trained():
+        steps = events("check", **settings)
+        messages = (getattr(event, "message", "") for event in steps)
+        trained = list(takewhile(lambda message: "Late fusion" not in message, messages))
+        steps.close()
+        return next((message for message in trained if message.startswith("Trial")), None)
+
+    assert first_trained().endswith("CAMP")
+    assert first_trained() is None
+    Image.new("RGB", (20, 12), "green").save(folder / "photos" / "red.png")
+    assert first_trained().endswith("CAMP")
+
+
+def test_a_public_server_keeps_no_features_of_an_upload(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("LIVEPAPER_CACHE", str(tmp_path))
+    for public, kept in (("1", False), ("0", True)):
+        monkeypatch.setenv("LIVEPAPER_PUBLIC", public)
+        steps = events(data=table, label="kind", text=["note"])
+        next(event for event in steps if "Training" in getattr(event, "message", ""))
+        steps.close()
+        assert (tmp_path / "features-1.sqlite").exists() == kept
+
+
 def test_a_claim_about_each_rival_takes_the_worst():
     def arm(accuracy, dead=0.0):
         return [
