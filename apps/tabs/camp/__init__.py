@@ -73,8 +73,8 @@ TAB = Tab(
             id="crossed",
             title="A rule that is not a sum",
             look_for=(
-                "Desk B takes parcels that are far or heavy, but not both. Late fusion cannot say that, and "
-                "several prototypes can. Run it again with one prototype a class."
+                "Desk B takes parcels that are far or heavy, but not both. Late fusion cannot say that. "
+                "Several prototypes can, and here they need the constraints. Run it again with one a class."
             ),
             experiment="explain",
             settings={"rule": "crossed"},
