@@ -15,7 +15,6 @@ carry no claim. A quick check has four seeds and no ablations.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -80,7 +79,7 @@ def run(settings: ClaimSettings, context: Context) -> Events:
                     (trial + number / len(models)) / count, f"Trial {trial + 1} of {count}: {label}"
                 )
                 key = f"{name} {trial} {source.pictures_hash.hexdigest()}"
-                if (metrics := _recalled(context, key)) is None:
+                if (metrics := context.recall(key)) is None:
                     yield from (progress for _ in _steps(model, problem))
                     metrics = context.remember(key, partial(measure, model, problem, settings))
                 trials.setdefault(name, []).append(metrics)
@@ -95,17 +94,6 @@ def _at(fraction: float, steps: Working) -> Working:
             yield replace(next(steps), fraction=fraction)
         except StopIteration as end:
             return end.value
-
-
-def _recalled(context: Context, key: str) -> Mapping[str, float] | None:
-    """What an earlier attempt kept. Training cannot go inside `remember`, because it has to yield."""
-
-    def absent() -> None:
-        raise LookupError
-
-    with suppress(LookupError):
-        return context.remember(key, absent)
-    return None
 
 
 def _steps(model: Classifier, problem: Problem) -> Iterator[float]:
