@@ -2,7 +2,7 @@
 
 Protocol. The group-norm digit network meets a continual stream of the test digits, which neither
 training nor tuning has seen: noise, blur, fog, impulse, contrast and stripes at severity 3, with 1,000
-digits each, in batches of 32. A trial is one of 16 seeds from 1000 on, which fixes the order of the
+digits each, in batches of 32. A trial is one of 24 seeds from 1000 on, which fixes the order of the
 digits and the noise for all methods. Every method and ablation runs with the settings in `tuned.json`.
 The score is online accuracy over the whole stream, and every margin is 0. The claims, in order:
 
@@ -15,8 +15,6 @@ A quick check has 6 seeds, and so has one on a pretrained model.
 """
 
 from collections.abc import Generator, Mapping
-from contextlib import suppress
-from typing import NoReturn
 
 import numpy as np
 
@@ -28,7 +26,7 @@ from backend.errors import InputError
 from backend.evaluation import paired_interval
 from backend.methods.sateen.study import Trace, follow
 
-SEEDS, QUICK_SEEDS, FIRST_SEED = 16, 6, 1000
+SEEDS, QUICK_SEEDS, FIRST_SEED = 24, 6, 1000
 
 Trial = dict[str, dict[str, float]]  # each method's scores on one stream
 
@@ -39,23 +37,12 @@ def run(settings: ClaimSettings, context: Context) -> Events:
     trials: list[Trial] = []
     for index in range(seeds):
         seed = FIRST_SEED + SEEDS * settings.seed + index
-        trial = _recall(context, str(seed)) or (yield from _trial(problem, seed, index, seeds))
-        trials.append(trial)
-        if index >= context.resumed_parts:
+        if (trial := context.recall(str(seed))) is None:
+            trial = yield from _trial(problem, seed, index, seeds)
             context.remember(str(seed), trial.copy)
+        trials.append(trial)
         if index > 0:  # An interval needs two seeds.
             yield _report(trials, problem, finished=len(trials) == seeds)
-
-
-def _recall(context: Context, key: str) -> Trial | None:
-    """A trial has to yield as it goes, so it cannot run inside `remember`."""
-
-    def missing() -> NoReturn:
-        raise KeyError(key)
-
-    with suppress(KeyError):
-        return context.remember(key, missing)
-    return None
 
 
 def _trial(problem: Problem, seed: int, index: int, seeds: int) -> Generator[Progress, None, Trial]:
