@@ -28,7 +28,7 @@ TAB = Tab(
     equation="backend.methods.sateen.method:structure_score",
     widgets=("shift-stream",),
     weights=("sateen.safetensors",),
-    models=(PRETRAINED["resnet"],),
+    models=tuple(PRETRAINED.values()),
     experiments=(
         Experiment(
             id="adapt",
@@ -49,7 +49,7 @@ TAB = Tab(
         Experiment(
             id="check",
             title="Check the claim",
-            summary="Compare SaTeen with six baselines and two ablations, over 16 paired streams.",
+            summary="Compare SaTeen with six baselines and two ablations, over 24 paired streams.",
             settings=ClaimSettings,
             run="apps.tabs.sateen.check:run",
             single_threaded=True,
