@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from itertools import chain
 
 import numpy as np
 import torch
@@ -192,9 +191,9 @@ def _learning_layers(model: nn.Module, frozen: Sequence[str]) -> list[str]:
 
 
 def _sharing_copy(model: nn.Module) -> nn.Module:
-    """New modules around the same storage, so that seven methods cost the memory of one model."""
-    shared = {
-        id(tensor): nn.Parameter(tensor.detach(), False) if isinstance(tensor, nn.Parameter) else tensor
-        for tensor in chain(model.parameters(), model.buffers())
-    }
+    """New modules around the same parameters, so that seven methods cost the memory of one model.
+
+    Buffers are copied, since a forward pass may write to them.
+    """
+    shared = {id(parameter): nn.Parameter(parameter.detach(), False) for parameter in model.parameters()}
     return copy.deepcopy(model, shared).eval()

@@ -182,6 +182,19 @@ def test_a_method_predicts_before_it_learns_and_leaves_the_users_model_alone(met
     torch.testing.assert_close(adapter.predict(BATCHES[0]), first)
 
 
+def test_a_buffer_that_the_forward_pass_writes_to_is_not_the_users():
+    class Counter(nn.Module):
+        def forward(self, x):
+            self.calls += 1
+            return x
+
+    model = nn.Sequential(network(nn.BatchNorm2d(4)), Counter())
+    model[1].register_buffer("calls", torch.tensor(0))
+    adapter = Tent(model)
+    adapter(BATCHES[0])
+    assert (adapter.model[1].calls, model[1].calls) == (1, 0)
+
+
 def test_only_batch_norm_tells_norm_statistics_from_no_adaptation():
     model, x = network(nn.BatchNorm2d(4)), 3 * BATCHES[0] + 1
     torch.testing.assert_close(Source(model)(x).logits, model.eval()(x))
