@@ -148,6 +148,11 @@ def _notes(record: Record, own: SaTeen) -> list[str]:
             f"The inter-sample term had not started by the end. It needs {own.warm_up} updates and "
             f"{max(32, own.components)} trusted pictures. Raise length, or lower warm_up and components."
         )
+    elif own.subspace.basis is not None and len(own.subspace.basis) == own.components:
+        notes.append(
+            f"With {own.components} components the subspace is the whole space, so the inter-sample term "
+            "did nothing. Lower components."
+        )
     has_statistics = record.problem.classifier.has_batch_norm
     if "norm" in record.traces and not has_statistics:
         notes.append(

@@ -93,6 +93,12 @@ def test_a_switch_gives_the_checks_ablation(term):
     assert arms["sateen"] == arms[f"no_{term}"]
 
 
+@pytest.mark.parametrize("components", [9, 10])
+def test_a_subspace_that_fills_the_space_is_noted(components):
+    notes = run(length=96, corruptions="none", baselines="", warm_up=0, components=components).notes
+    assert any("the whole space" in note for note in notes) == (components == 10)
+
+
 def test_a_zip_of_scanned_digits_is_scored_by_its_folders(tmp_path, handwriting):
     scans = [
         (f"{y}/{i}.png", 255 - np.kron(x, np.ones((3, 3), np.uint8))) for i, (y, x) in enumerate(handwriting)
