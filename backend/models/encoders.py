@@ -78,7 +78,7 @@ def frozen_features(
 ) -> Generator[float, None, Tensor]:
     """Yields the fraction that is done, and returns (items, width), with NaN for an item that is None.
 
-    With `keep`, a hub model's vectors stay on disk by the hash of the text or file, so a second run is quick.
+    With `keep`, a hub model's vectors stay on disk by the hash of their texts or files, so a second run is quick.
     """
     distinct = sorted({item for item in items if item is not None}, key=lambda item: (len(str(item)), item))
     keeps = keep and encoder.name != PIXELS and not Path(encoder.name).expanduser().is_dir()
@@ -86,16 +86,14 @@ def frozen_features(
     vectors: dict[Any, np.ndarray] = {}
     while len(vectors) < len(distinct):
         batch = _next_batch(distinct[len(vectors) : len(vectors) + 64])
-        keys = [_key(encoder.name, item) for item in batch] if keeps else []
-        if len(known := cache.get(keys) if keeps else {}) == len(batch):
-            found = np.stack([np.frombuffer(base64.b64decode(known[key]), "<f4") for key in keys])
+        key = _key(encoder.name, batch) if keeps else b""
+        if known := keeps and cache.get([key]):
+            found = np.frombuffer(base64.b64decode(known[key]), "<f4").reshape(len(batch), -1)
         else:
             with torch.no_grad():
                 found = encoder(batch).cpu().numpy().astype("<f4")
             if keeps:
-                cache.put(
-                    {k: base64.b64encode(v.tobytes()).decode() for k, v in zip(keys, found, strict=True)}
-                )
+                cache.put({key: base64.b64encode(found.tobytes()).decode()})
         vectors.update(zip(batch, found, strict=True))
         yield len(vectors) / len(distinct)
     missing = np.full_like(vectors[distinct[0]], np.nan)
@@ -108,6 +106,10 @@ def _next_batch(items: list[Any]) -> list[Any]:
     return items[: max(1, _CHARACTERS_AT_ONCE // min(len(items[-1]), 5 * _MOST_TOKENS))]
 
 
-def _key(model: str, item: str | Path) -> bytes:
-    content = item.read_bytes() if isinstance(item, Path) else item.encode(errors="replace")
-    return hashlib.sha256(model.encode() + b"\0" + content).digest()
+def _key(model: str, batch: Sequence[str | Path]) -> bytes:
+    """Of the whole batch: a vector's rounding depends on its neighbours, and must not on earlier runs."""
+    digest = hashlib.sha256(model.encode() + b"\0")
+    for item in batch:
+        content = item.read_bytes() if isinstance(item, Path) else item.encode(errors="replace")
+        digest.update(hashlib.sha256(content).digest())
+    return digest.digest()
