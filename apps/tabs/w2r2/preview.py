@@ -8,9 +8,9 @@ from backend.data.suffixes import ARRAY_SUFFIXES
 ROWS_SHOWN, FEATURES_SHOWN = 8, 12
 
 
-def domain_preview(path: Path) -> Preview:
+def domain_preview(path: Path, header: bool | None = None) -> Preview:
     if path.suffix.lower() not in ARRAY_SUFFIXES:
-        return table_preview(path)
+        return table_preview(path, header)
     from backend.data.arrays import read_arrays
 
     arrays = read_arrays(path)
