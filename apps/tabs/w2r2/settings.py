@@ -137,7 +137,7 @@ class ShiftSettings(Settings):
     source_penalty: float = setting(
         0.3,
         "Price of reweighting ρ₁",
-        "Low is nearest-neighbour matching. High is balanced transport.",
+        "Low is nearest-neighbour matching, and high is balanced. Try 1 if the class shares are alike.",
         ge=LEAST_PENALTY,
         le=MOST_PENALTY,
         log=True,

@@ -89,12 +89,14 @@ class DigitShifts:
         return framed
 
 
-def word_counts(label_shift: float, seed: int) -> Domains:
-    """A generated table for tuning: short texts on ten topics, as standardised counts of 500 words.
+def word_counts(
+    label_shift: float, seed: int, words: int = 500, rows: tuple[int, int] = (500, 500)
+) -> Domains:
+    """A generated table for tuning: short texts on ten topics, as standardised counts of words.
 
     The target uses each word more or less often than the source, and words each topic a little differently.
     """
-    rng, words, classes = np.random.default_rng(seed), 500, len(_CLASSES)
+    rng, classes = np.random.default_rng(seed), len(_CLASSES)
     topics, styles = rng.normal(0, 0.35, (classes, words)), rng.normal(0, 0.2, (8, words))
 
     def texts(rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -104,11 +106,30 @@ def word_counts(label_shift: float, seed: int) -> Domains:
         lengths = rng.lognormal(5, 0.5, (rows, 1))
         return rng.poisson(lengths * rates / rates.sum(axis=1, keepdims=True)), labels
 
-    (source, source_labels), (target, labels) = texts(500), texts(500)
+    (source, source_labels), (target, labels) = map(texts, rows)
     kept = _thinned(labels, classes, label_shift, rng)
-    both = np.concatenate([source, target[kept]])
-    both = standardised(both)
-    return Domains(both[:500], source_labels, both[500:], both[500:], labels[kept], _CLASSES)
+    return _as_files(source, source_labels, target[kept], labels[kept], classes)
+
+
+def measurements(label_shift: float, seed: int, width: int, rows: tuple[int, int]) -> Domains:
+    """A generated table for tuning: four Gaussian classes, which the target moves, mixes and offsets."""
+    rng, classes = np.random.default_rng(seed), 4
+    centres = rng.normal(0, 2.2 / width**0.5, (classes, width))
+    source_labels, labels = (np.arange(count) % classes for count in rows)
+    source = rng.normal(centres[source_labels])
+    moved = centres + rng.normal(0, 0.8 / width**0.5, centres.shape)
+    mixing = np.eye(width) + rng.normal(0, 0.4 / width**0.5, (width, width))
+    target = rng.normal(moved[labels]) @ mixing + rng.normal(0, 0.6, width)
+    kept = _thinned(labels, classes, label_shift, rng)
+    return _as_files(source, source_labels, target[kept], labels[kept], classes)
+
+
+def _as_files(
+    source: np.ndarray, source_labels: np.ndarray, target: np.ndarray, labels: np.ndarray, classes: int
+) -> Domains:
+    """As with a user's files, both are standardised together, and the rows adapted on are the ones scored."""
+    source, target = np.split(standardised(np.concatenate([source, target])), [len(source)])
+    return Domains(source, source_labels, target, target, labels, _CLASSES[:classes])
 
 
 def with_thinned_source(domains: Domains, label_shift: float, seed: int) -> Domains:
