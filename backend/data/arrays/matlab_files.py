@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.io import matlab
 
 from backend.data.arrays.variable import Content, Variable
-from backend.data.files import truncated
+from backend.data.files import quote, truncated
 from backend.limits import UNPACKED_MEGABYTES
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -48,6 +48,8 @@ def _load(path: Path, name: str) -> np.ndarray:
     if values.dtype == object:  # a cell array: a word or a number in each cell, or nothing
         cells = [np.asarray(cell).item() if np.size(cell) else "" for cell in values.flat]
         words = [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in cells]
+        padded = 4 * len(words) * max(map(len, words), default=0)  # NumPy pads each word to the longest.
+        UNPACKED_MEGABYTES.check(padded / 1e6, f"{path.name}: {quote(name)}", "Use shorter labels")
         return np.array(words).reshape(values.shape)
     return values
 

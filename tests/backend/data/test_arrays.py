@@ -141,6 +141,8 @@ def test_sizes_are_checked_before_anything_is_loaded(read, saved, monkeypatch):
     for kind in ("packed.npz", "packed.mat"):
         with pytest.raises(InputError, match="LIVEPAPER_MAX_UNPACKED_MB"):
             read(kind, X=np.zeros((500, 500)))
+    with pytest.raises(InputError, match="Use shorter labels"):
+        read("packed.mat", X=np.zeros((100, 2)), y=np.array(["a" * 5000, *"b" * 99], dtype=object))
 
 
 def test_office_caltech(real_data):
