@@ -73,8 +73,7 @@ class Trainer:
                 f"{tuple(self._target.shape[1:])}. Give both domains the same features."
             )
         self._rng = np.random.default_rng(seed)
-        with torch.no_grad():
-            outputs, features = _forward(self.model.eval(), self._source[: schedule.batch_size])
+        outputs, features = _first_forward(self.model.eval(), self._source[: schedule.batch_size])
         self._labels = _as_labels(source_labels, len(self._source), outputs)
         self._largest_output = _MOST_GROWTH * max(1.0, float(outputs.abs().max()))
         with seeded(seed):
@@ -84,6 +83,7 @@ class Trainer:
         self._adam = Adam(trained)
         self.model.zero_grad()
 
+    @torch.enable_grad()
     def step(self) -> None:
         source, target = (
             self._rng.choice(len(inputs), min(len(inputs), self.schedule.batch_size), replace=False)
@@ -193,6 +193,20 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@torch.no_grad()
+def _first_forward(model: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Where a model that does not fit the data first shows it."""
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise InputError("All of the model's parameters are frozen. Call requires_grad_() on those to adapt.")
+    try:
+        return _forward(model, inputs)
+    except (RuntimeError, IndexError) as error:
+        raise InputError(
+            f"The model fails on inputs of shape {tuple(inputs.shape)}: {error}. "
+            "Give it inputs of the shape that it expects, or a smaller batch_size if memory ran out."
+        ) from error
+
+
 def _forward(model: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
     """The outputs, and what entered the last linear layer. With no such layer, the outputs serve as both."""
     entered: list[Tensor] = []
@@ -210,7 +224,9 @@ def _forward(model: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
         raise InputError(
             "The model must return one tensor of shape (points, classes). Wrap it so that it does."
         )
-    return outputs, entered[-1].flatten(1) if entered and len(entered[-1]) == len(inputs) else outputs
+    features = entered[-1].flatten(1) if entered and len(entered[-1]) == len(inputs) else outputs
+    precision = torch.promote_types(outputs.dtype, torch.float32)  # Distances need more than half precision.
+    return outputs.to(precision), features.to(precision)
 
 
 def _as_inputs(model: nn.Module, values: ArrayLike, name: str) -> Tensor:
@@ -218,11 +234,16 @@ def _as_inputs(model: nn.Module, values: ArrayLike, name: str) -> Tensor:
     weight = next(model.parameters(), None)
     if weight is None:
         raise InputError("The model has no parameters. Give one that can be trained.")
-    inputs = (
-        values.detach()
-        if isinstance(values, Tensor)
-        else torch.from_numpy(np.require(values, None, ["C", "W"]))
-    )
+    try:
+        inputs = (
+            values.detach()
+            if isinstance(values, Tensor)
+            else torch.from_numpy(np.require(values, None, ["C", "W"]))
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} is not an array of numbers. Give equally long rows, with no text."
+        ) from error
     embeds = not inputs.is_floating_point() and any(isinstance(m, nn.Embedding) for m in model.modules())
     inputs = inputs.to(weight.device, None if embeds else weight.dtype)
     if inputs.ndim < 2 or len(inputs) == 0 or not inputs.isfinite().all():

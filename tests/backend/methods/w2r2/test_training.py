@@ -12,7 +12,7 @@ from backend.methods.w2r2.adam import Adam
 from backend.methods.w2r2.recipe import TUNED_FILE
 from backend.methods.w2r2.shifts import DigitShifts
 from backend.methods.w2r2.training import mlp, outputs_of
-from backend.methods.w2r2.tuning import CANDIDATES
+from backend.methods.w2r2.tuning import CANDIDATES, TABLE_CANDIDATES, table_tasks
 
 RNG = np.random.default_rng(0)
 LABELS = np.arange(120) % 2
@@ -53,6 +53,14 @@ def test_any_module_trains_repeatably_and_nothing_shared_changes(method, alignme
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
+def test_a_half_precision_model_trains_under_no_grad_and_a_frozen_one_is_refused():
+    model = mlp(2, 2, 0).bfloat16()
+    with torch.no_grad():
+        assert not torch.equal(adapt(model, SOURCE, LABELS, SOURCE + 1, schedule=TINY).weight, model.weight)
+    with pytest.raises(InputError, match="frozen"):
+        adapt(model.requires_grad_(False), SOURCE, LABELS, SOURCE)
+
+
 def test_source_only_never_meets_the_target():
     model = nn.Sequential(nn.BatchNorm1d(2), nn.Linear(2, 2))
     trained = (adapt(model, SOURCE, LABELS, target, SourceOnly(), TINY) for target in (SOURCE, 9 + SOURCE))
@@ -82,6 +90,8 @@ def test_adam_moves_by_its_rate_along_a_steady_gradient():
     ("data", "schedule", "message"),
     [
         ((SOURCE, LABELS, SOURCE[:, :1]), TINY, "same features"),
+        ((SOURCE[:, :1], LABELS, SOURCE[:, :1]), TINY, "model fails on inputs of shape"),
+        ((SOURCE.astype(str), LABELS, SOURCE), TINY, "source_inputs is not an array of numbers"),
         ((SOURCE, LABELS + 1, SOURCE), TINY, "class numbers from 0 to 1"),
         ((SOURCE, LABELS, SOURCE * np.nan), TINY, "target_inputs"),
         ((SOURCE, LABELS, SOURCE), replace(TINY, learning_rate=100), "diverged.*learning_rate lower"),
@@ -101,6 +111,16 @@ def test_the_built_in_splits_stay_apart_and_label_shift_removes_five_classes():
     assert len(set(digits.domains("none", label_shift=1).scored_labels)) == 5
     upright, turned = (digits.domains("jump", angle=angle).scored_pictures for angle in (0, 90))
     np.testing.assert_allclose(turned, np.rot90(upright, axes=(1, 2)), atol=1e-4)
+
+
+def test_the_table_tasks_are_varied_and_give_every_method_three_candidates():
+    tasks = list(table_tasks())
+    widths = [task.source_inputs.shape[1] for task in tasks]
+    assert (len(tasks), min(widths), max(widths)) == (12, 12, 1200)
+    assert all(len(task.scored_inputs) == len(task.scored_labels) for task in tasks)
+    for name, record in json.loads(TUNED_FILE.read_text()).items():
+        assert len(set(TABLE_CANDIDATES[name])) == 3
+        assert CANDIDATES[name][TABLE_CANDIDATES[name][0]] == record["settings"]
 
 
 def test_every_method_had_the_same_number_of_candidates_and_keeps_its_best():
