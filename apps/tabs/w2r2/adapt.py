@@ -21,7 +21,6 @@ from backend.methods.w2r2.training import DivergenceError, outputs_of
 
 SECONDS_BETWEEN_REPORTS = 0.5
 CURVE_POINTS, MOST_CURVE_ROWS = 20, 2000
-STEPS_BETWEEN_YIELDS = 10
 
 
 def run(settings: AdaptSettings, context: Context) -> Events:
@@ -36,8 +35,7 @@ def run(settings: AdaptSettings, context: Context) -> Events:
     yield Progress(0, "Building the model")
     first = pretrainer(settings, domains, settings.seed)
     for step in range(settings.pretraining_steps):
-        if step % STEPS_BETWEEN_YIELDS == 0:
-            yield Progress(0.1 * step / settings.pretraining_steps, "Pretraining on the source")
+        yield Progress(0.1 * step / settings.pretraining_steps, "Pretraining on the source")
         first.step()
 
     compared = methods(settings)

@@ -80,6 +80,11 @@ def test_tiny_array_files_run_and_have_a_preview(tmp_path):
     assert domain_preview(source).table.rows == [[4, 0, 1], [7, 1, None]]
 
 
+def test_a_tables_preview_follows_the_header_choice(files):
+    named, unnamed = (domain_preview(files()["source"], header).table for header in (True, False))
+    assert list(named.columns) == list(unnamed.rows[0]) == ["a", "b", "c", "kind"]
+
+
 def test_bad_settings_name_the_remedy(files):
     with pytest.raises(InputError, match="target is missing"):
         run(source=files()["source"])
