@@ -57,9 +57,9 @@ def run(settings: ClaimSettings, context: Context) -> Events:
             message = f"Seed {trial + 1} of {seeds}: {shifts[shift]}{', label shift' * bool(share)}"
             yield (progress := Progress(sum(map(len, rows)) / planned, message))
             key = f"{seed} {shift} {share}"
-            try:
-                rows.append(context.remember(key, _not_yet))
-            except _NotYetError:
+            if (kept := context.recall(key)) is not None:
+                rows.append(kept)
+            else:
                 domains = (
                     with_thinned_source(own, share, seed)
                     if own
@@ -75,14 +75,6 @@ def run(settings: ClaimSettings, context: Context) -> Events:
                 for name in ARMS.labels
             }
             yield _report(scores, list(shifts.values()), own, finished=trial + 1 == seeds)
-
-
-class _NotYetError(Exception):
-    """`Context.remember` takes a function, and training has to yield. So first ask it without computing."""
-
-
-def _not_yet() -> None:
-    raise _NotYetError
 
 
 def _compare(
