@@ -78,7 +78,7 @@ def frozen_features(
 ) -> Generator[float, None, Tensor]:
     """Yields the fraction that is done, and returns (items, width), with NaN for an item that is None.
 
-    With `keep`, a hub model's vectors stay on disk by the hash of their texts or files, so a second run is quick.
+    With `keep`, a hub model's vectors stay on disk by their items' hash, so a second run is quick.
     """
     distinct = sorted({item for item in items if item is not None}, key=lambda item: (len(str(item)), item))
     keeps = keep and encoder.name != PIXELS and not Path(encoder.name).expanduser().is_dir()
