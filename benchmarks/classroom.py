@@ -32,7 +32,7 @@ from apps.workbench.examples import examples_of
 from apps.workbench.hosting import Hosting
 from apps.workbench.registry import Registry
 from apps.workbench.runner import Runner
-from apps.workbench.staleness import repeatable_metrics
+from apps.workbench.staleness import is_close, repeatable_metrics
 from apps.workbench.tab import Experiment, Tab
 from apps.workbench.terminal import table
 from benchmarks.browser import Server, serving
@@ -42,7 +42,8 @@ THINKING_SECONDS = (2.0, 8.0)
 ACTIONS = {"preset": 45, "slider": 40, "run": 13, "leave": 2}
 STOPPED_SHARE = 0.2
 SEEDS = 4  # so that some visitors ask for the same run
-LONGEST_RUN_SECONDS = 10  # of an experiment's stored run; longer ones would leave too few runs to measure
+LONGEST_RUN_SECONDS = 15  # of an experiment's stored run; longer ones would leave too few runs to measure
+ROUNDING = 1e-9  # Open3D's sums come in no fixed order, even alone
 WARM_UP_SECONDS = 600
 TIMED = ("Stored run", "Slider")
 
@@ -226,12 +227,18 @@ def unequal_alone(registry: Registry, record: Record) -> list[str]:
                     source.write_bytes(record.sources[artifact])
                 metrics = runner.submit(tab, experiment, values, source).result().metrics
                 alone = repeatable_metrics(registry.tab(tab).experiment(experiment), metrics)
-                unequal += [request] * any(seen != alone for seen in record.results[request])
+                unequal += [request] * any(not _equal(seen, alone) for seen in record.results[request])
         return unequal
 
     ordered = sorted(record.results)
     with ThreadPoolExecutor(2) as pool:
         return list(itertools.chain(*pool.map(repeat, [ordered[::2], ordered[1::2]])))
+
+
+def _equal(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    return first.keys() == second.keys() and all(
+        is_close(first[name], second[name], ROUNDING) for name in first
+    )
 
 
 def report(record: Record, unequal: list[str]) -> str:

@@ -100,10 +100,12 @@ class Page:
             if self._listener is None or self._listener.done():
                 self._listener = asyncio.create_task(self._listen())
             listener, getter = self._listener, asyncio.create_task(self._messages[id].get())
-            await asyncio.wait([getter, listener], return_when=asyncio.FIRST_COMPLETED)
-            if getter.done():
-                return getter.result()
-            getter.cancel()
+            try:
+                await asyncio.wait([getter, listener], return_when=asyncio.FIRST_COMPLETED)
+                if getter.done():
+                    return getter.result()
+            finally:
+                getter.cancel()
             listener.result()
         return self._messages[id].get_nowait()
 

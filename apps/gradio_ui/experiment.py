@@ -1,5 +1,6 @@
 """One experiment on the page: its form, its report, and the events between them."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -114,7 +115,7 @@ class ExperimentPage:
         state = {
             "run": panel.shown and panel.shown.key,
             "pinned": panel.pinned and panel.pinned.key,
-            "partial": unfinished and report_payload(self.tab, unfinished, Source.unfinished(job)),
+            "partial": unfinished and _as_texts(report_payload(self.tab, unfinished, Source.unfinished(job))),
             "progress": snapshot and vars(snapshot.progress),
             "notice": panel.notice and vars(panel.notice),
             "query": panel.query,
@@ -203,6 +204,15 @@ class ExperimentPage:
                 shown = {"error": str(error)}
         pickers = [gr.update(choices=columns, value=_still_there(value, columns)) for value in picked]
         return [shown, *pickers] if pickers else shown
+
+
+def _as_texts(payload: dict[str, Any]) -> list[str]:
+    """The findings, then each view, as JSON.
+
+    Gradio sends what has changed since the last update, and gets that wrong when nested lists shrink.
+    """
+    views = payload.pop("views")
+    return [json.dumps(part, separators=(",", ":")) for part in (payload, *views)]
 
 
 def _is_plain(value: Any) -> bool:

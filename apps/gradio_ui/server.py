@@ -19,7 +19,9 @@ from apps.workbench.visitors import Visitors
 from backend.limits import FILE_MEGABYTES
 
 _EVENTS_AT_ONCE = 400
-_SESSIONS_CACHED = 100  # Gradio copies the page's description for each, and never frees one by itself
+_SESSIONS_CACHED = 100  # Gradio copies the page's description for each
+# Even with monitoring off, Gradio would summarise its last 10,000 events after each one.
+_NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "500", "GRADIO_ANALYTICS_CACHE_FREQUENCY": "1000000000"}
 
 
 def serve(registry: Registry, hosting: Hosting) -> None:
@@ -30,6 +32,8 @@ def serve(registry: Registry, hosting: Hosting) -> None:
     services = Services(registry, hosting, uploads_in=os.environ.get("GRADIO_TEMP_DIR"))
     with closing(Visitors(services)) as visitors:
         os.environ["GRADIO_TEMP_DIR"] = str(services.uploads.folder)
+        for name, value in _NO_STATISTICS.items():
+            os.environ.setdefault(name, value)
         # The lanes do the queueing. Here a waiting run only needs a thread to watch it.
         blocks = build(visitors).queue(default_concurrency_limit=None, max_size=_EVENTS_AT_ONCE)
         guards = [Middleware(PublicGuard, uploads=services.uploads)] if hosting.public else []

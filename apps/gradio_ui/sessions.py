@@ -15,5 +15,10 @@ def visit_of(visitors: Visitors, request: gr.Request) -> Visit:
 def notice_departures(blocks: gr.Blocks, visitors: Visitors) -> None:
     def leave(request: gr.Request) -> None:
         visitors.leave(request.session_hash or "")
+        # Gradio would keep its copy of the page's description, of some megabytes.
+        sessions = blocks.state_holder
+        with sessions.lock:
+            sessions.session_data.pop(request.session_hash or "", None)
+            sessions.time_last_used.pop(request.session_hash or "", None)
 
     blocks.unload(leave)

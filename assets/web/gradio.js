@@ -48,7 +48,8 @@ export function report(component, { tab, experiment, preloads }) {
     if (state.time < last.time) return;
     const begins = state.progress && !last.progress;
     last = state;
-    show(state);
+    const [findings, ...views] = (state.partial || []).map((text) => JSON.parse(text));
+    show({ ...state, partial: findings && { ...findings, views } });
     updateAddress();
     // On a phone the form is below the result.
     if (begins && root.getBoundingClientRect().bottom < 200) root.scrollIntoView({ behavior: "smooth" });
