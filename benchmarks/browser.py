@@ -31,12 +31,12 @@ _START_SECONDS = 120
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium(*flags: str) -> Iterator[Browser]:
     """`LIVEPAPER_BROWSER`, else one on the PATH, else Playwright's own."""
     found = os.environ.get("LIVEPAPER_BROWSER") or next(filter(None, map(shutil.which, _NAMES)), None)
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=found, args=_FLAGS) as browser,
+        playwright.chromium.launch(executable_path=found, args=[*_FLAGS, *flags]) as browser,
     ):
         yield browser
 

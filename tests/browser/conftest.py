@@ -11,9 +11,9 @@ PATIENCE_MS = 90_000  # a bound on hanging, not a speed target
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
-    with chromium() as browser:
+    with chromium("--process-per-site") as browser:
         yield browser
 
 
@@ -42,9 +42,9 @@ def serve(tmp_path_factory):
         yield serve
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def context_for(browser):
-    """One browser profile for each server, so that its pages share a cache of scripts."""
+    """One browser profile for each server. A first page stays open, to keep the compiled scripts."""
     contexts = {}
 
     def context_for(server):
@@ -53,6 +53,7 @@ def context_for(browser):
                 base_url=server.url, viewport={"width": 1440, "height": 900}
             )
             contexts[server.url].set_default_timeout(PATIENCE_MS)
+            contexts[server.url].new_page().goto("livepaper/templates.json")
         return contexts[server.url]
 
     return context_for
@@ -72,6 +73,6 @@ def page(context_for, server):
     page.on("request", note)
     page.on("pageerror", lambda error: faults.append(error.stack or error.message))
     yield page
-    for opened in context.pages:
+    for opened in context.pages[1:]:
         opened.close()
     assert faults == []

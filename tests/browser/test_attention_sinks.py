@@ -11,7 +11,7 @@ def server(serve, request):
 
 
 def test_the_scrubber_goes_back_and_a_clicked_key_is_removed(page):
-    page.goto("/?tab=attention-sinks")
+    page.goto("/?tab=attention-sinks&pictures=2&steps=4")
     arms = page.locator(".denoising-arm:visible")
     expect(arms).to_have_count(3)
     picture = arms.first.locator("canvas").first

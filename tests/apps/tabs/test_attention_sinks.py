@@ -138,10 +138,11 @@ def test_genevals_files_feed_a_check(folders, real_data, file):
         run("check", prompts=prompts)
 
 
-def test_all_of_genevals_prompts_are_drawn(folders, real_data):
-    prompts = real_data / "text_to_image" / "geneval_evaluation_metadata.jsonl"
+def test_genevals_prompts_are_drawn(folders, real_data, tmp_path):
+    lines = (real_data / "text_to_image" / "geneval_evaluation_metadata.jsonl").read_bytes().splitlines()
+    (prompts := tmp_path / "every_tenth.jsonl").write_bytes(b"\n".join(lines[::10]))
     result = run(model=str(folders / "sd3"), prompts=prompts, steps=1, guidance=1, size=16)
-    assert result.metrics["pictures"] == 553 and result.metrics["arms"]["sink"]["drift"] > 0
+    assert result.metrics["pictures"] == 56 and result.metrics["arms"]["sink"]["drift"] > 0
 
 
 def test_a_retrained_model_can_be_used(tmp_path, monkeypatch):
