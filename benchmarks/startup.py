@@ -32,6 +32,7 @@ def measure(browser: Browser, command: Sequence[str], pages: dict[str, tuple[str
     with tempfile.TemporaryDirectory() as folder, serving(command, Path(folder) / "log") as server:
         figures = {"Server ready (s)": server.ready_seconds}
         time.sleep(SETTLE_SECONDS)
+        figures["Idle memory (MB)"] = _megabytes(server.pid)
         for label, (query, picture) in pages.items():
             with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
                 page = context.new_page()
@@ -39,10 +40,13 @@ def measure(browser: Browser, command: Sequence[str], pages: dict[str, tuple[str
                 page.goto(server.url + query, wait_until="commit")
                 page.wait_for_function("picture => document.querySelector(picture)", arg=picture, polling=20)
                 figures[label] = time.perf_counter() - started
-        process = psutil.Process(server.pid)
-        family = [process, *process.children(recursive=True)]
-        figures["Idle memory (MB)"] = sum(member.memory_info().rss for member in family) / 1e6
+        figures["Memory after those visits (MB)"] = _megabytes(server.pid)
     return figures
+
+
+def _megabytes(pid: int) -> float:
+    process = psutil.Process(pid)
+    return sum(member.memory_info().rss for member in (process, *process.children(recursive=True))) / 1e6
 
 
 def main() -> None:
