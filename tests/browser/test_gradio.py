@@ -160,8 +160,8 @@ def test_a_run_file_opens_and_its_text_stays_text(page, tmp_path):
             page.get_by_role("button", name="Open a run file").click()
         chooser.value.set_files(path)
         expect(page.get_by_text(said)).to_be_visible()
-        for close in page.locator(".toast-close").all():  # a toast covers the button
-            close.click()
+        # A toast would cover the button.
+        page.locator(".toast-close").evaluate_all("buttons => buttons.forEach((button) => button.click())")
     expect(toy.number("size")).to_have_value("55")
     for place in (".lp-summary", ".lp-notes", ".xtitle", ".lp-table", ".lp-text", ".lp-pictures"):
         expect(toy.report.locator(place)).to_contain_text(MARKUP)
