@@ -61,22 +61,21 @@ class ExperimentPage:
     def _connect(self, page: gr.Tab) -> None:
         form = self.form
         status = [self.report, form.stop]
-        values = form.inputs
         triggers: list[Any] = [form.run.click]
         restored = self.report.arrive(self._arrive, None, [*status, *form.inputs], **_AT_ONCE)
         adjusted = self.report.adjust(self._adjust, None, form.inputs, **_AT_ONCE)
         self.report.rerun(self._adjust, None, form.inputs, **_AT_ONCE).then(
-            self._run, values, status, trigger_mode="multiple", **QUIET
+            self._run, form.inputs, status, trigger_mode="multiple", **QUIET
         )
         if self.experiment.live:
             triggers += [_edit_event(component) for component in form.inputs]
-            adjusted.then(self._run, values, status, **QUIET)
+            adjusted.then(self._run, form.inputs, status, **QUIET)
             for listen in (restored.then, page.select):
-                listen(self._catch_up, values, status, **QUIET)
+                listen(self._catch_up, form.inputs, status, **QUIET)
         else:
             adjusted.then(lambda: gr.Info("The settings have changed. Press Run to use them."), **QUIET)
         mode: Any = "always_last" if self.experiment.live else "multiple"
-        gr.on(triggers, self._run, values, status, trigger_mode=mode, **QUIET)
+        gr.on(triggers, self._run, form.inputs, status, trigger_mode=mode, **QUIET)
         form.stop.click(self._stop, **_AT_ONCE)
         self.report.pin(self._pin, None, status, **_AT_ONCE)
         if self.experiment.preload:

@@ -7,9 +7,9 @@ from typing import Any
 import yaml  # type: ignore[import-untyped,unused-ignore]
 
 from apps.publishing.contents import root_file
+from apps.workbench.hosting import SPACE_PORT
 
 PYTHON = "3.12"  # the only version that both ZeroGPU and our requirements accept
-PORT = 7860
 _LOOK = {
     "title": "Livepaper",
     "emoji": "📄",
@@ -32,7 +32,7 @@ def gradio(model_files: Mapping[str, Sequence[str]]) -> str:
 
 
 def docker() -> str:
-    return _front_matter(sdk="docker", app_port=PORT)
+    return _front_matter(sdk="docker", app_port=SPACE_PORT)
 
 
 def static() -> str:

@@ -8,6 +8,7 @@ from apps.publishing import cards, models
 from apps.publishing.bundles import Bundle
 from apps.publishing.contents import program_files, root_file
 from apps.publishing.rendering import render
+from apps.workbench.hosting import SPACE_PORT
 from apps.workbench.registry import Registry
 
 _REGISTRY = "apps/workbench/registry.py"
@@ -23,7 +24,7 @@ def bundle(registry: Registry, ui: str) -> Bundle:
     else:
         card = cards.docker()
         torch = cards.requirement("torch")
-        files["Dockerfile"] = render("Dockerfile", python=cards.PYTHON, port=cards.PORT, torch=torch)
+        files["Dockerfile"] = render("Dockerfile", python=cards.PYTHON, port=SPACE_PORT, torch=torch)
     return files | {"README.md": render("README.md", card=card, tabs=tabs, static=False)}
 
 

@@ -1,6 +1,6 @@
 """What an experiment yields: progress, streamed chunks, and reports, of which the last is final."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -59,6 +59,11 @@ class Claim(Record):
             direction=direction,
             n=estimate.n,
         )
+
+    @classmethod
+    def weakest(cls, comparisons: Iterable[Self]) -> Self:
+        """Of several `higher` or `not_lower` comparisons that must all hold, the least favourable."""
+        return min(comparisons, key=lambda claim: (claim.verdict != "contradicted", claim.interval[0]))
 
 
 class Stat(Record):

@@ -125,7 +125,7 @@ def claims(trials: Trials, singles: Mapping[str, str]) -> list[Claim]:
             )
             for name in rivals
         ]
-        return min(tests, key=lambda test: (test.verdict != "contradicted", test.interval[0]))
+        return Claim.weakest(tests)
 
     return [
         accuracy(

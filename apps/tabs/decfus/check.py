@@ -178,5 +178,5 @@ def claims(trials: Trials) -> list[Claim]:
             for rival in rivals
             for split in splits
         ]
-        tested.append(min(parts, key=lambda claim: (claim.verdict != "contradicted", claim.interval[0])))
+        tested.append(Claim.weakest(parts))
     return tested

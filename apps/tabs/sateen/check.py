@@ -111,7 +111,7 @@ def claims(accuracies: Mapping[str, np.ndarray]) -> list[Claim]:
         for name in ("deyo", "sar")
     ]
     return [
-        min(rivals, key=lambda claim: (claim.verdict != "contradicted", claim.interval[0])),
+        Claim.weakest(rivals),
         ahead("intra", "Intra-sample alignment helps.", "no_intra"),
         ahead("inter", "Inter-sample alignment helps.", "no_inter"),
         ahead("eata", "SaTeen is more accurate than EATA.", "eata"),

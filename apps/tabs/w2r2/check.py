@@ -158,7 +158,7 @@ def claims(scores: Scores) -> list[Claim]:
             estimate=_gain(scores, "w2r2", "source_only"),
             direction="higher",
         ),
-        min(rivals, key=lambda claim: (claim.verdict != "contradicted", claim.interval[0])),
+        Claim.weakest(rivals),
     ]
 
 
