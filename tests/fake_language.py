@@ -1,5 +1,7 @@
 """Stand-ins with known answers: an embedder, a language model, and an endpoint on loopback."""
 
+import base64
+import io
 import json
 import math
 import threading
@@ -11,6 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
+from PIL import Image
 
 from backend.models.language import Reply
 from backend.models.language.interface import messages_of, transcript
@@ -69,6 +72,39 @@ def completion(text, finish="stop", steps=None):
     ]
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
     return 200, {"choices": [{**choice, "logprobs": content and {"content": content}}]}, {}
+
+
+def calling(*calls, text=None):
+    """A completion with tool calls, each (name, arguments). Arguments that are a string go as they are."""
+    status, body, headers = completion(text, "tool_calls")
+    body["choices"][0]["message"]["tool_calls"] = [
+        {
+            "id": f"id{index}",
+            "type": "function",
+            "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
+        }
+        for index, (name, given) in enumerate(calls)
+    ]
+    return status, body, headers
+
+
+def parts_in(body):
+    """A request's messages as a flat list of parts."""
+    return [
+        part
+        for message in body["messages"]
+        for content in [message["content"] or ""]
+        for part in ([{"type": "text", "text": content}] if isinstance(content, str) else content)
+    ]
+
+
+def text_in(body):
+    return "\n".join(part["text"] for part in parts_in(body) if part["type"] == "text")
+
+
+def pictures_in(body):
+    urls = [part["image_url"]["url"] for part in parts_in(body) if part["type"] == "image_url"]
+    return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
 
 
 def failure(status, message="no", **headers):

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backend.errors import InputError
+from backend.models.language.conversation import Json, Turn, calls_in
 from backend.models.language.interface import Prompt, Reply, messages_of, transcript
 from backend.models.language.replies import scores_from_logprobs, scores_from_text
 from backend.models.language.transport import RefusedError, Transport
@@ -17,7 +18,7 @@ _THOUGHTS = re.compile(r"^\s*<think>.*?(?:</think>|$)", re.DOTALL)
 
 
 class EndpointModel:
-    """Satisfies `LanguageModel`, with one request for each prompt.
+    """Satisfies `LanguageModel` and `Conversational`, with one request for each prompt.
 
     Args:
         key: By default LIVEPAPER_API_KEY, or for OpenAI's own address OPENAI_API_KEY.
@@ -68,12 +69,20 @@ class EndpointModel:
         options = {"max_tokens": max_tokens, "temperature": temperature} | (
             {"seed": seed} if temperature else {}
         )
-        return [self._answer(prompt, options)[0] for prompt in prompts]
+        return [self._answer(messages_of(prompt), options)[0] for prompt in prompts]
+
+    def converse(
+        self, messages: Sequence[Mapping[str, Any]], *, tools: Sequence[Json] = (), max_tokens: int = 512
+    ) -> Turn:
+        """The greedy next turn, with its tool calls. A server that refuses the tools ends the run."""
+        options = {"max_tokens": max_tokens, "temperature": 0} | ({"tools": list(tools)} if tools else {})
+        reply, choice = self._answer(messages, options)
+        return Turn(reply.text, calls_in(choice["message"]), reply.truncated)
 
     def _score(self, prompt: Prompt, texts: Sequence[str], complete: bool) -> list[float]:
         most = max(map(self.count_tokens, texts), default=0) + _SPARE_TOKENS
         options = {"max_tokens": most, "temperature": 0, "logprobs": True, "top_logprobs": _ALTERNATIVES}
-        reply, choice = self._answer(prompt, options)
+        reply, choice = self._answer(messages_of(prompt), options)
         named = scores_from_text(reply.text, texts, complete=complete)
         try:
             steps: Any = choice["logprobs"]["content"] or None
@@ -87,41 +96,43 @@ class EndpointModel:
         runs_on = complete and len(texts) == 1 and spoken.startswith(texts[0].casefold())
         return named if runs_on else scores
 
-    def _answer(self, prompt: Prompt, options: dict[str, Any]) -> tuple[Reply, dict[str, Any]]:
+    def _answer(self, messages: Sequence[Mapping[str, Any]], options: Json) -> tuple[Reply, Json]:
         """A model that spends its tokens on reasoning gets room for that, from then on."""
-        choice = self._ask(prompt, options | {"max_tokens": options["max_tokens"] + self._thinking_room})
+        choice = self._ask(messages, options | {"max_tokens": options["max_tokens"] + self._thinking_room})
         content = choice["message"].get("content")
         if isinstance(content, list):
             content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
         reply = Reply(_THOUGHTS.sub("", str(content or "")).strip(), choice.get("finish_reason") == "length")
-        if reply.truncated and not reply.text and not self._thinking_room:
+        empty = not reply.text and not choice["message"].get("tool_calls")
+        if reply.truncated and empty and not self._thinking_room:
             self._thinking_room = _THINKING_TOKENS
-            return self._answer(prompt, options)
-        self._empty_in_a_row = 0 if reply.text else self._empty_in_a_row + 1
+            return self._answer(messages, options)
+        self._empty_in_a_row = self._empty_in_a_row + 1 if empty else 0
         if self._empty_in_a_row >= _MOST_EMPTY:
             raise InputError(
                 f"{self.identity} sent {_MOST_EMPTY} empty replies in a row. Check that it is a chat model, "
                 "and turn its reasoning down."
             )
-        if not reply.text or reply.truncated:
-            self._oddities["were cut off at the token limit" if reply.text else "were empty"] += 1
+        if empty or reply.truncated:
+            self._oddities["were empty" if empty else "were cut off at the token limit"] += 1
         if "temperature" in self._unsupported:
             self._oddities["were sampled, since it refuses a temperature"] += 1
         return reply, choice
 
-    def _ask(self, prompt: Prompt, options: dict[str, Any]) -> dict[str, Any]:
+    def _ask(self, messages: Sequence[Mapping[str, Any]], options: Json) -> Json:
         """An option that the server refuses by name is left out from then on."""
         body = {name: value for name, value in options.items() if name not in self._unsupported}
         if "max_tokens" in self._unsupported:
             body["max_completion_tokens"] = options["max_tokens"]
         try:
-            return self._transport.choice({"model": self.name, "messages": messages_of(prompt), **body})
+            return self._transport.choice({"model": self.name, "messages": list(messages), **body})
         except RefusedError as error:
             reason = error.reason.lower()
             named = {name for name in body if name.removeprefix("top_") in reason} & options.keys()
+            named.discard("tools")  # without them, an agent would seem to have chosen to do nothing
             if "max_completion_tokens" not in reason:
                 named.discard("max_tokens")
             if not named:
                 raise
             self._unsupported |= named
-            return self._ask(prompt, options)
+            return self._ask(messages, options)
