@@ -16,6 +16,7 @@ from apps.workbench import markup
 from apps.workbench.overview import cards_by_group
 from apps.workbench.source import source_link
 from apps.workbench.tab import Tab
+from apps.workbench.tours import tours_of
 from apps.workbench.visitors import Visitors
 from apps.workbench.visits import Visit
 from backend.errors import InputError
@@ -30,10 +31,11 @@ def build(visitors: Visitors) -> gr.Blocks:
     services = visitors.services
     with DeferringBlocks(title="Livepaper", analytics_enabled=False, fill_width=True) as blocks:
         _add_masthead(visitors)
+        scripted("tours", elem_id="tours")
         with gr.Tabs(elem_id="papers", overflow_behavior="wrap"):
             with gr.Tab("Overview", id="overview"):
                 cards = cards_by_group(services.registry, services.shelf)
-                scripted("overview", markup.overview(cards), is_markup=True)
+                scripted("overview", markup.overview(cards, tours_of(services.registry)), is_markup=True)
             for tab in services.registry:
                 with gr.Tab(tab.title, id=tab.id):
                     _add_paper(blocks, tab, visitors)

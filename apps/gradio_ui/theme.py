@@ -9,7 +9,7 @@ HEAD = """
 <link rel="preload" href="livepaper/plotly.min.js" as="script" fetchpriority="low">
 """ + "".join(
     f'<link rel="modulepreload" href="livepaper/web/{name}.js">'
-    for name in ("gradio", "navigation", "page", "report", "views", "widget-host", "number-input")
+    for name in ("gradio", "navigation", "page", "report", "views", "widget-host", "number-input", "tour")
 )
 
 

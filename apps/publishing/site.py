@@ -23,6 +23,7 @@ from apps.workbench.shelf import Shelf, Shelved
 from apps.workbench.source import source_link, source_page
 from apps.workbench.style import plotly_template
 from apps.workbench.tab import Tab
+from apps.workbench.tours import tours_of, tours_payload
 from apps.workbench.views import Table
 from backend.errors import InputError
 from backend.installation import PROGRAM
@@ -44,11 +45,12 @@ def bundle(registry: Registry) -> Bundle:
             runs = {example.name: _stored(shelf, example) for example in examples_of(tab).values()}
             served |= _tab_files(tab, list(runs.values()))
             papers.append(_paper(tab, runs))
-        overview = markup.overview(cards_by_group(registry, shelf)).replace(INVITATION, _LEAD)
+        overview = markup.overview(cards_by_group(registry, shelf), tours_of(registry))
+        served["tours.json"] = _json(tours_payload(registry, shelf))
     finally:
         shelf.close()
     return {
-        "index.html": render("index.html", overview=overview, papers=papers),
+        "index.html": render("index.html", overview=overview.replace(INVITATION, _LEAD), papers=papers),
         "README.md": render("README.md", card=cards.static(), tabs=list(registry), static=True),
         **{f"livepaper/{name}": data for name, data in served.items()},
     }

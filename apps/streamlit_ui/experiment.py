@@ -17,7 +17,7 @@ from apps.workbench.runs import Run
 from apps.workbench.shelf import Shelved
 from apps.workbench.visits import Panel, Visit
 from apps.workbench.waits import Queued
-from apps.workbench.wording import badge, origin
+from apps.workbench.wording import badge, origin, reasons_for
 
 _REDRAW_SECONDS = 0.7  # fixed: a change of pace in the middle of a run can break the page
 
@@ -83,7 +83,7 @@ def _draw_result(panel: Panel, queued: bool) -> None:
             return
         if panel.shown and not unfinished:
             _draw_origin(panel, panel.shown)
-        draw_findings(report)
+        draw_findings(report, reasons_for(panel.tab, None if unfinished else panel.shown))
         if has_uploads := isinstance(report, Run) and bool(report.inputs):
             _draw_notes(report)  # what was dropped from the visitor's own file must not be missed
         pinned = panel.pinned if unfinished or panel.pinned is not panel.shown else None

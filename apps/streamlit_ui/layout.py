@@ -11,12 +11,22 @@ import streamlit as st
 
 from apps.streamlit_ui.experiment import draw_experiment
 from apps.streamlit_ui.form import put_in_form, saved_upload
+from apps.streamlit_ui.tour import draw_tour_bar, draw_tour_cards, start_tour
 from apps.streamlit_ui.views import VERDICT_COLORS, as_text
 from apps.workbench.locations import ASSETS
-from apps.workbench.overview import HEADLINE, INVITATION, cards_by_group
+from apps.workbench.overview import (
+    CLAIM_COLUMNS,
+    CLAIMS_LEAD,
+    CLAIMS_TITLE,
+    HEADLINE,
+    INVITATION,
+    Card,
+    cards_by_group,
+)
 from apps.workbench.source import source_link
 from apps.workbench.tab import Tab
 from apps.workbench.visits import Panel, Visit
+from apps.workbench.wording import evidence, likely
 from backend.errors import InputError
 
 _CARDS_PER_ROW = 3
@@ -40,6 +50,8 @@ def draw_page(visit: Visit) -> None:
     if "arrived" not in st.session_state:
         st.session_state.arrived = True
         _go(partial(visit.follow_link, {"tab": page.url_path, **st.query_params.to_dict()}))
+        if not page.url_path and "tab" not in st.query_params:
+            start_tour(visit, _go, st.query_params.get("tour"))
     if (destination := st.session_state.pop("destination", page.url_path)) != page.url_path:
         st.switch_page(pages[destination])
     if problem := st.session_state.pop("problem", None):
@@ -51,6 +63,8 @@ def _draw_paper(visit: Visit, tab: Tab) -> None:
     with st.sidebar:
         settings_area = st.container()
         _draw_opener(visit)
+    with st.container():
+        draw_tour_bar(visit, _go)
     _draw_heading(visit, tab)
     panel = visit.panel(tab, tab.experiment(_choose_experiment(tab)))
     st.container(key="sidebar-hint").caption("The settings and Run are in the sidebar: press » at the top.")
@@ -89,7 +103,9 @@ def _draw_opener(visit: Visit) -> None:
 def _draw_overview(visit: Visit, pages: Mapping[str, Any]) -> None:
     st.title(HEADLINE)
     st.write(INVITATION)
-    for group, cards in cards_by_group(visit.services.registry, visit.services.shelf).items():
+    draw_tour_cards(visit, _go)
+    groups = cards_by_group(visit.services.registry, visit.services.shelf)
+    for group, cards in groups.items():
         st.subheader(group)
         for index, card in enumerate(cards):
             if index % _CARDS_PER_ROW == 0:
@@ -98,11 +114,29 @@ def _draw_overview(visit: Visit, pages: Mapping[str, Any]) -> None:
                 st.image(card.picture, width="stretch")
                 st.page_link(pages[card.tab.id], label=f"**{card.tab.title}**", icon=":material/play_circle:")
                 st.write(card.tab.tagline)
-                if claim := card.headline:
-                    st.badge(claim.verdict, color=VERDICT_COLORS[claim.verdict])
-                    st.caption(as_text(claim.claim))
+                for claim in card.claims[:1]:
+                    st.badge(claim["verdict"], color=VERDICT_COLORS[claim["verdict"]])
+                    st.caption(as_text(claim["claim"]))
     st.caption("Pictures and verdicts come from stored runs of this code, at a laptop's scale.")
+    _draw_claims([card for cards in groups.values() for card in cards if card.claims])
     _draw_opener(visit)
+
+
+def _draw_claims(cards: list[Card]) -> None:
+    rows = [CLAIM_COLUMNS, ("---",) * len(CLAIM_COLUMNS)]
+    for card in cards:
+        claim = card.claims[0]
+        reason = as_text(likely(claim["reason"])) if claim["reason"] else ""
+        row = (
+            f"**{as_text(card.tab.title)}** :gray[{card.tally}]",
+            as_text(claim["claim"]),
+            f"{as_text(evidence(claim))} `{claim['command']}`",
+            f":{VERDICT_COLORS[claim['verdict']]}-badge[{claim['verdict']}] {reason}",
+        )
+        rows.append(row)
+    st.subheader(CLAIMS_TITLE)
+    st.write(CLAIMS_LEAD)
+    st.markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 
 def _draw_heading(visit: Visit, tab: Tab) -> None:

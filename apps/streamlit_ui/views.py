@@ -3,7 +3,7 @@
 import base64
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
@@ -33,13 +33,15 @@ def as_text(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
-def draw_findings(report: Report) -> None:
+def draw_findings(report: Report, reasons: Mapping[str, str]) -> None:
     if report.summary:
         st.markdown(as_text(report.summary))
     for claim in report.claims:
         with st.container(border=True, gap="xsmall"):
             st.markdown(f":{VERDICT_COLORS[claim.verdict]}-badge[{claim.verdict}] {as_text(claim.claim)}")
             st.caption(as_text(evidence(claim.model_dump())))
+            if claim.id in reasons:
+                st.markdown(as_text(reasons[claim.id]))
     with st.container(horizontal=True):
         for stat in report.stats:
             st.metric(

@@ -6,6 +6,7 @@ from apps.workbench.controls import Control, controls_of
 from apps.workbench.examples import examples_of
 from apps.workbench.links import command_for
 from apps.workbench.registry import Registry
+from apps.workbench.runs import Run
 from apps.workbench.tab import Tab
 
 
@@ -51,5 +52,17 @@ def claims_of(tab: Tab) -> list[dict[str, Any]]:
     run = examples_of(tab)["check"].load()
     if run is None:
         return []
-    command = command_for(tab, run)
-    return [{"method": tab.id, **claim.model_dump(mode="json"), "command": command} for claim in run.claims]
+    return claim_records(tab, run)
+
+
+def claim_records(tab: Tab, stored_check: Run) -> list[dict[str, Any]]:
+    command, reasons = command_for(tab, stored_check), tab.reasons
+    return [
+        {
+            "method": tab.id,
+            **claim.model_dump(mode="json"),
+            "command": command,
+            "reason": reasons.get(claim.id, ""),
+        }
+        for claim in stored_check.claims
+    ]

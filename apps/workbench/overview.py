@@ -1,17 +1,24 @@
-"""The overview's cards: each paper's picture and verdict, from its stored runs."""
+"""The overview's cards: each paper's picture and verdicts, from its stored runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
+from apps.workbench.catalog import claim_records
 from apps.workbench.examples import examples_of
 from apps.workbench.registry import Registry
-from apps.workbench.report import Claim, Mark
+from apps.workbench.report import Mark
 from apps.workbench.shelf import Shelf
 from apps.workbench.tab import Group, Tab
 
 HEADLINE = "Papers that you can run"
 INVITATION = "See an ICML 2026 method work, try it on your own data, and check whether its claim holds."
+CLAIMS_TITLE = "Do the claims hold?"
+CLAIMS_LEAD = (
+    "Each paper's headline claim, tested at a laptop's scale. Code computes the verdict from a stored run, "
+    "and the command remakes that run. A claim that fails here may well hold at the paper's scale."
+)
+CLAIM_COLUMNS = ("Paper", "Its claim", "Our result", "Verdict")
 _WIDTH, _HEIGHT, _PADDING = 400, 200, 14
 
 
@@ -19,7 +26,13 @@ _WIDTH, _HEIGHT, _PADDING = 400, 200, 14
 class Card:
     tab: Tab
     picture: str  # SVG
-    headline: Claim | None
+    claims: list[dict[str, Any]]  # as in `claims --json`, the headline first
+
+    @property
+    def tally(self) -> str:
+        return (
+            f"{sum(claim['verdict'] == 'holds' for claim in self.claims)} of {len(self.claims)} claims hold"
+        )
 
 
 def cards_by_group(registry: Registry, shelf: Shelf) -> dict[str, list[Card]]:
@@ -32,8 +45,9 @@ def cards_by_group(registry: Registry, shelf: Shelf) -> dict[str, list[Card]]:
 def _card(tab: Tab, shelf: Shelf) -> Card:
     examples = examples_of(tab)
     default, check = (shelf.stored(examples[name]) for name in (tab.experiment().id, "check"))
-    headline = check.run.claims[0] if check and check.run.claims else None
-    return Card(tab, cover_svg(default.run.cover if default else []), headline)
+    return Card(
+        tab, cover_svg(default.run.cover if default else []), claim_records(tab, check.run) if check else []
+    )
 
 
 def cover_svg(marks: Sequence[Mark]) -> str:

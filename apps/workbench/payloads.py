@@ -9,7 +9,7 @@ from apps.workbench.report import Report
 from apps.workbench.shelf import Shelved
 from apps.workbench.tab import Tab
 from apps.workbench.views import BaseView, Table, Widget
-from apps.workbench.wording import badge, evidence, origin
+from apps.workbench.wording import badge, evidence, origin, reasons_for
 
 MOST_ROWS_SHOWN = 200
 
@@ -70,8 +70,10 @@ def report_payload(tab: Tab, report: Report, source: Source = _NOWHERE) -> dict[
 
 def run_payload(tab: Tab, shelved: Shelved) -> dict[str, Any]:
     run = shelved.run
+    report, reasons = report_payload(tab, run, Source.of(shelved)), reasons_for(tab, shelved)
     return {
-        **report_payload(tab, run, Source.of(shelved)),
+        **report,
+        "claims": [{**claim, "reason": reasons.get(claim["id"], "")} for claim in report["claims"]],
         "key": shelved.key,
         "name": shelved.file_name.removesuffix(".zip"),
         "badge": badge(shelved),

@@ -17,6 +17,7 @@ from apps.workbench.services import Services
 from apps.workbench.shelf import Shelved
 from apps.workbench.source import source_page
 from apps.workbench.style import plotly_template
+from apps.workbench.tours import tours_payload
 from apps.workbench.views import Table, Widget
 
 
@@ -79,6 +80,7 @@ def workbench_routes(services: Services) -> list[BaseRoute]:
     routes = [
         Route("/plotly.min.js", _plotly_script),
         Route("/templates.json", _templates),
+        Route("/tours.json", lambda _: JSONResponse(tours_payload(registry, services.shelf))),
         Route("/widgets/{name}", widget),
         Route("/runs/{key}/page.json", page),
         Route("/runs/{key}/against/{pinned}", comparison),

@@ -1,5 +1,6 @@
 """A tab: one paper, its lesson, its experiments and its presets."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,7 +57,7 @@ class Tab:
     tagline: str
     group: Group
     paper: Paper
-    folder: Path  # holds lesson.md and differences.md
+    folder: Path  # holds lesson.md, differences.md and perhaps reasons.md
     equation: str  # "module:function" of the lesson's key equation
     experiments: tuple[Experiment, ...]  # the default first; one is called "check"
     presets: tuple[Preset, ...]
@@ -87,6 +88,13 @@ class Tab:
     @property
     def differences(self) -> str:
         return (self.folder / "differences.md").read_text(encoding="utf-8")
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why a claim of the stored check probably does not hold, by its id: `- id: text` in reasons.md."""
+        path = self.folder / "reasons.md"
+        text = path.read_text(encoding="utf-8") if path.is_file() else ""
+        return dict(re.findall(r"^- ([\w-]+): (.+)$", text, re.MULTILINE))
 
     @property
     def caveats(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from apps.workbench.encoding import flatten, readable
 from apps.workbench.jobs import Job
 from apps.workbench.runs import Run
 from apps.workbench.tab import Tab
-from apps.workbench.wording import evidence
+from apps.workbench.wording import evidence, likely
 from backend.installation import PROGRAM
 
 _LOG_EVERY_SECONDS = 5.0
@@ -75,7 +75,8 @@ def _metric_text(value: Any) -> str:
 
 
 def _claim_text(claim: Mapping[str, Any]) -> str:
-    return f"[{claim['verdict']}] {claim['claim']}\n  {evidence(claim)}"
+    reason = f"\n  {likely(claim['reason'])}" if claim.get("reason") else ""
+    return f"[{claim['verdict']}] {claim['claim']}\n  {evidence(claim)}{reason}"
 
 
 def stored_claims_text(claims: Sequence[Mapping[str, Any]]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from apps.workbench.encoding import readable
 from apps.workbench.shelf import Shelved
+from apps.workbench.tab import Tab
 
 
 def evidence(claim: Mapping[str, Any]) -> str:
@@ -23,6 +24,16 @@ def evidence(claim: Mapping[str, Any]) -> str:
         f"{claim['measure']}: {claim['effect']:.3g} (95% interval {low} to {high}, n = {claim['n']}). "
         f"The claim needs the interval {needs}."
     )
+
+
+def likely(reason: str) -> str:
+    return f"Likely reason: {reason}"
+
+
+def reasons_for(tab: Tab, shown: Shelved | None) -> dict[str, str]:
+    """By claim id. They explain the stored check, and say nothing of a visitor's run or an opened file."""
+    is_ours = shown and shown.run.stored and not shown.opened and shown.run.experiment == "check"
+    return {id: likely(reason) for id, reason in tab.reasons.items()} if is_ours else {}
 
 
 def badge(shown: Shelved) -> str:

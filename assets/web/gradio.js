@@ -1,7 +1,8 @@
 // The browser's half of apps/gradio_ui. Each export drives one gr.HTML component.
 import { followLink, onArrival, onSight, ownAddress, travel, visible } from "./navigation.js";
-import { address, make, plotly } from "./page.js";
+import { address, jumpTo, make, plotly } from "./page.js";
 import { mountReport } from "./report.js";
+import { mountTours } from "./tour.js";
 import { viewGrid } from "./views.js";
 
 export { number } from "./number-input.js";
@@ -23,11 +24,16 @@ export function masthead(component, experiments) {
     if (!target || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     const { tab, experiment, preset, jump } = target.dataset;
-    if (jump) [...document.querySelectorAll(jump)].find(visible)?.scrollIntoView({ behavior: "smooth" });
+    if (jump) jumpTo([...document.querySelectorAll(jump)].find(visible));
     else travel(tab, experiment, preset && { preset });
   });
   follow(component, ({ tab, experiment }) => tab && travel(tab, experiment, {}));
   followLink(experiments, (link) => component.trigger("astray", { link }));
+}
+
+export function tours({ element }) {
+  const arrival = ({ preset, tab, experiment }) => (preset ? { preset } : { link: { tab, experiment } });
+  mountTours(element, (stop) => (stop ? travel(stop.tab, stop.experiment, arrival(stop)) : travel("overview")));
 }
 
 export function overview({ element }) {

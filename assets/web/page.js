@@ -15,6 +15,13 @@ export function make(tag, attributes = {}, ...children) {
   return element;
 }
 
+/** Scroll to a part of the page, and take the keyboard's focus along. */
+export function jumpTo(element) {
+  element?.setAttribute("tabindex", -1);
+  element?.focus({ preventScroll: true });
+  element?.scrollIntoView({ behavior: matchMedia("(prefers-reduced-motion)").matches ? "auto" : "smooth" });
+}
+
 export async function getJson(path) {
   const response = await fetch(address(path));
   if (!response.ok) throw new Error("The server no longer has this run. Reload the page, or run it again.");

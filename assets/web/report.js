@@ -4,7 +4,8 @@ import { viewGrid } from "./views.js";
 
 function claimCard(claim) {
   const verdict = make("span", { class: `lp-verdict lp-${claim.verdict}` }, claim.verdict);
-  return make("div", { class: "lp-claim" }, verdict, make("div", {}, make("strong", {}, claim.claim), make("p", {}, claim.evidence)));
+  const reason = claim.reason && make("p", { class: "lp-reason" }, claim.reason);
+  return make("div", { class: "lp-claim" }, verdict, make("div", {}, make("strong", {}, claim.claim), make("p", {}, claim.evidence), reason));
 }
 
 const statTile = ({ label, value, detail }) =>

@@ -1,6 +1,7 @@
 // The static site of `livepaper export`. It follows the workbench's links, as far as a stored run has their settings.
-import { address, make } from "./page.js";
+import { address, jumpTo, make } from "./page.js";
 import { mountReport } from "./report.js";
+import { mountTours } from "./tour.js";
 
 const main = document.querySelector("main");
 const CANNOT = "Nothing is computed on this site.";
@@ -80,8 +81,7 @@ function showPaper(all) {
   }
 
   main.addEventListener("click", (event) => {
-    const { preset, jump } = event.target.closest("[data-preset], [data-jump]")?.dataset ?? {};
-    if (jump) main.querySelector(jump).scrollIntoView({ behavior: "smooth" });
+    const preset = event.target.closest("[data-preset]")?.dataset.preset;
     const run = all.find((other) => other.name === preset);
     if (!run || run === shown) return;
     if (!runs.includes(run)) return location.assign(`?${run.query}`);
@@ -95,6 +95,12 @@ function showPaper(all) {
   followLink();
   typeset(main);
 }
+
+main.addEventListener("click", (event) => {
+  const jump = event.target.closest("[data-jump]")?.dataset.jump;
+  if (jump) jumpTo(main.querySelector(jump));
+});
+mountTours(document.getElementById("tours"), (stop) => location[link().has("tour") ? "replace" : "assign"](`?${stop?.query ?? ""}`));
 
 const tab = link().get("tab");
 const paper = tab && document.getElementById(`paper-${tab}`);
