@@ -34,7 +34,7 @@ class Source:
 _NOWHERE = Source()
 
 
-def view_payload(tab: Tab, view: BaseView, source: Source = _NOWHERE) -> dict[str, Any]:
+def view_payload(tab: Tab | None, view: BaseView, source: Source = _NOWHERE) -> dict[str, Any]:
     stream = None
     if (
         isinstance(view, Widget)
@@ -53,13 +53,13 @@ def view_payload(tab: Tab, view: BaseView, source: Source = _NOWHERE) -> dict[st
             not any(isinstance(row[index], str) for row in shown.rows) for index in range(len(view.columns))
         ]
     elif isinstance(view, Widget):
-        payload["registered"] = view.widget in tab.widgets
-        payload["styled"] = (tab.assets / "widgets" / f"{view.widget}.css").is_file()
+        payload["registered"] = tab is not None and view.widget in tab.widgets
+        payload["styled"] = tab is not None and (tab.assets / "widgets" / f"{view.widget}.css").is_file()
         payload |= {"run": source.run, "fresh": source.fresh, "stream": stream}
     return payload
 
 
-def report_payload(tab: Tab, report: Report, source: Source = _NOWHERE) -> dict[str, Any]:
+def report_payload(tab: Tab | None, report: Report, source: Source = _NOWHERE) -> dict[str, Any]:
     claims = [claim.model_dump(mode="json") for claim in report.claims]
     return {
         **report.model_dump(mode="json", include={"summary", "stats", "notes"}),

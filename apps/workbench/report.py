@@ -99,6 +99,12 @@ class Report(Record):
             raise ValueError("two views share an id")
         return self
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """What Jupyter displays."""
+        from apps.workbench.embedding import mime_bundle
+
+        return mime_bundle(self)
+
 
 class Checkpoint(Report):
     """A partial report, with files, that becomes the visitor's result if the run ends early."""

@@ -1,8 +1,5 @@
 """The addresses under /livepaper/ that every web front end serves: scripts, runs and source."""
 
-import importlib.util
-from pathlib import Path
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
@@ -10,7 +7,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from apps.workbench.comparison import compare
-from apps.workbench.locations import ASSETS
+from apps.workbench.locations import ASSETS, plotly_script
 from apps.workbench.payloads import run_payload, view_payload
 from apps.workbench.ports import LOOPBACK
 from apps.workbench.services import Services
@@ -95,14 +92,10 @@ def workbench_routes(services: Services) -> list[BaseRoute]:
 
 
 def _plotly_script(request: Request) -> Response:
-    """The plotly.js that the plotly package ships, so that the page asks no other host for it."""
-    package = importlib.util.find_spec("plotly")
-    assert package and package.origin
-    script = Path(package.origin).parent / "package_data" / "plotly.min.js"
     headers = {"Cache-Control": "max-age=86400"}
     if request.url.hostname in (LOOPBACK, "localhost"):
         headers["Content-Encoding"] = "identity"  # on one machine, compressing 5 MB only costs time
-    return FileResponse(script, headers=headers)
+    return FileResponse(plotly_script(), headers=headers)
 
 
 def _templates(_: Request) -> Response:

@@ -1,7 +1,7 @@
 // What every script on the page needs: elements, addresses, the theme and plotly.js.
 
-/** An address under /livepaper/, wherever the app is mounted. */
-export const address = (path) => new URL(`../${path}`, import.meta.url).href;
+/** An address under /livepaper/, wherever the app is mounted. In a notebook, the report carries its files. */
+export const address = (path) => (globalThis.livepaperFiles ? (livepaperFiles[path] ?? "about:invalid") : new URL(`../${path}`, import.meta.url).href);
 
 /** An element. String children become text, never markup. `on…` attributes are listeners. */
 export function make(tag, attributes = {}, ...children) {

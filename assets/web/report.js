@@ -11,7 +11,9 @@ function claimCard(claim) {
 const statTile = ({ label, value, detail }) =>
   make("div", { class: "lp-stat" }, make("span", {}, label), make("strong", {}, value), make("small", {}, detail));
 
-function findings(report) {
+export const notesOf = ({ notes }) => notes.length > 0 && make("ul", { class: "lp-notes" }, notes.map((note) => make("li", {}, note)));
+
+export function findings(report) {
   return [
     report.summary && make("p", { class: "lp-summary" }, report.summary),
     ...report.claims.map(claimCard),
@@ -103,7 +105,7 @@ export function mountReport(root, actions) {
     if (!report) return fill(top, [make("p", { class: "lp-summary" }, "Press Run to see a result.")]);
     fill(origin, run ? originRow(run, state) : []);
     // What was dropped from the visitor's own file must not be missed.
-    const notes = report.notes.length > 0 && make("ul", { class: "lp-notes" }, report.notes.map((note) => make("li", {}, note)));
+    const notes = notesOf(report);
     fill(top, [...findings(report), run?.has_uploads && notes]);
     fill(bottom, [!run?.has_uploads && notes, run && takeAway(run)]);
     await showChanges((differences || []).map((view) => ({ view, wide: false })));
