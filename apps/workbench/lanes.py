@@ -17,7 +17,7 @@ from apps.workbench.runs import Run
 from apps.workbench.waits import Forecast, place_in_queue
 from apps.workbench.worker import STOPPED, Ended, Task
 from backend.errors import InputError
-from backend.limits import QUEUE, RUN_MEGABYTES
+from backend.limits import CARRIED_MEGABYTES, QUEUE, RUN_MEGABYTES
 
 STOP_GRACE_SECONDS = 1.0  # then the worker is killed
 IDLE_SECONDS = 600.0  # then the worker exits and gives its memory back
@@ -49,6 +49,7 @@ class Lane:
         self._changed = threading.Condition()
         self._worker: Worker | None = None
         self._served: set[tuple[str, str]] = set()  # the tabs and experiments that the worker has been sent
+        self._last_tab = ""
         self._current: Computation | None = None
         self._started = 0.0
         self._closed = False
@@ -188,12 +189,13 @@ class Lane:
         with self._changed:
             if self._closed:
                 return STOPPED
-            if self._worker is None or not self._worker.is_alive():
+            if self._worker is None or not self._worker.is_alive() or self._carries_too_much(task):
                 self._retire_worker()
                 self._worker = self._new_worker()
             worker = self._worker
             if task.purpose != "preview":
                 self._served.add(task.target)
+                self._last_tab = task.tab
         worker.start(computation)
         stopped, kill_at, next_look = STOPPED, math.inf, 0.0
         while True:
@@ -225,6 +227,11 @@ class Lane:
             if isinstance(event, Kept):
                 event = Kept(self._keep(event.run, None))  # no other request may take it for a result
             computation.receive(self._keep(event, computation.identity) if isinstance(event, Run) else event)
+
+    def _carries_too_much(self, task: Task) -> bool:
+        """Each tab keeps its models, so without this a visitor to every tab would pile them all up."""
+        moves_on = task.purpose != "preview" and task.tab != self._last_tab and not self._warm_ups
+        return moves_on and self._worker is not None and self._worker.megabytes() > CARRIED_MEGABYTES.value
 
     def _overstays(self, task: Task, now: float) -> bool:
         return (

@@ -6,6 +6,7 @@ from typing import Any
 from apps.workbench.encoding import readable
 from apps.workbench.shelf import Shelved
 from apps.workbench.tab import Tab
+from backend.evaluation import Estimate, verdict
 
 
 def evidence(claim: Mapping[str, Any]) -> str:
@@ -20,9 +21,19 @@ def evidence(claim: Mapping[str, Any]) -> str:
         "not_higher": f"below {margin}",
         "equivalent": f"within ±{margin}",
     }[claim["direction"]]
+    own = verdict(
+        Estimate(claim["effect"], claim["interval"][0], claim["interval"][1], claim["n"]),
+        claim["direction"],
+        claim["margin"],
+    )
+    rest = (
+        ""
+        if own == claim["verdict"]
+        else f" The verdict is that of its other condition, which is {claim['verdict']}."
+    )
     return (
         f"{claim['measure']}: {claim['effect']:.3g} (95% interval {low} to {high}, n = {claim['n']}). "
-        f"The claim needs the interval {needs}."
+        f"The claim needs the interval {needs}.{rest}"
     )
 
 

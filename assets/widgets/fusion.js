@@ -16,8 +16,9 @@ export default function mount(element, host) {
   const round = make("input", { type: "range", "aria-label": "Round", min: 0, max: 0, step: 1 });
   const roundText = make("output", {});
   const [methods, graph, matrix, map] = ["lp-controls", "fusion-graph", "fusion-matrix", "fusion-map"].map((kind) =>
-    make("div", { class: kind }),
+    make("div", { class: kind, "data-shortcut": true }),
   );
+  const clients = make("select", { onchange: () => choose({ client: clients.selectedIndex ? clients.selectedIndex - 1 : null }) });
   const [phase, matrixTitle, verdict, detail] = ["phase", "title", "verdict", "detail"].map((kind) =>
     make("p", { class: `fusion-${kind}` }),
   );
@@ -37,6 +38,7 @@ export default function mount(element, host) {
         make("span", { class: "fusion-key" }, "In DecFus, a fuller colour is a lower cosine."),
       ),
       make("div", { class: "fusion-scroll" }, map),
+      make("label", { class: "fusion-client" }, "Client", clients),
       detail,
     ),
   );
@@ -169,6 +171,7 @@ export default function mount(element, host) {
     drawMatrix(frame);
     drawMap(frame);
     drawText(frame);
+    clients.selectedIndex = (chosen.client ?? -1) + 1;
     roundText.textContent = String(run.rounds[Number(round.value)]);
     round.setAttribute("aria-valuetext", roundText.textContent);
     [...methods.children].forEach((item, index) => item.setAttribute("aria-pressed", index === chosen.method));
@@ -206,11 +209,12 @@ export default function mount(element, host) {
       const names = data.names.slice(0, MOST_CLIENTS).map(String);
       const layers = data.layers.slice(0, MOST_LAYERS).map(String);
       const labels = data.methods.map((method) => String(method.label));
-      const shape = JSON.stringify([layers, labels]);
+      const shape = JSON.stringify([layers, labels, names]);
       // A run sends new data many times. The visitor's choices, and the buttons under their finger, stay.
       if (shape !== run?.shape) {
         layerButtons = layers.map((name, layer) => button(name, () => choose({ layer }), "lp-button lp-small"));
         map.replaceChildren(...layerButtons);
+        clients.replaceChildren(...["none", ...names].map((name) => make("option", {}, name)));
         methods.replaceChildren(...labels.map((label, method) => button(label, () => choose({ method }), "lp-button lp-small")));
         Object.assign(chosen, { method: 0, layer: Math.min(chosen.layer, layers.length - 1) });
       }

@@ -19,7 +19,7 @@ export default function mount(element, host) {
   const [names, edgeLayer, pointLayer] = [shape("g", {}), shape("g", {}), shape("g", {})];
   const picture = shape(
     "svg",
-    { viewBox: "-200 -195 400 390", role: "img", "aria-label": "The transport plan" },
+    { viewBox: "-200 -195 400 390", role: "img", tabindex: 0, "aria-label": "The transport plan. The arrow keys choose a point." },
     shape("circle", { class: "plan-ring", r: 0.92 * RADIUS }),
     edgeLayer,
     pointLayer,
@@ -111,7 +111,7 @@ export default function mount(element, host) {
     picture.classList.toggle("plan-focused", focus !== null);
     for (const edge of edges) edge.line.classList.toggle("plan-lit", own.includes(edge));
     points.forEach((node, point) => node.classList.toggle("plan-lit", point === focus || own.some((edge) => partner(edge) === point)));
-    if (focus === null) return detail.replaceChildren("Point at a dot or a square to see what it is matched with.");
+    if (focus === null) return detail.replaceChildren("Point at a dot or a square, or use the arrow keys, to see what it is matched with.");
     const partners = own.slice(0, MOST_PARTNERS).map((edge) => card(partner(edge), percent(edge.mass), edge.wrong));
     const read = `read as ${className(stage().predicted[focus])}`;
     detail.replaceChildren(card(focus, read, false), ...(own.length ? ["↔", ...partners] : ["has almost no weight."]));
@@ -199,6 +199,12 @@ export default function mount(element, host) {
     const apart = places.map((place) => Math.hypot(place[0] - x, place[1] - y));
     const least = Math.min(...apart);
     setFocus(least < 14 ? apart.indexOf(least) : null);
+  };
+  picture.onkeydown = (event) => {
+    const step = { ArrowRight: 1, ArrowLeft: -1, ArrowDown: 10, ArrowUp: -10 }[event.key];
+    if (!step || !run) return;
+    event.preventDefault();
+    setFocus(focus === null ? 0 : (focus + step + 10 * points.length) % points.length);
   };
   picture.onpointerleave = (event) => event.pointerType === "mouse" && setFocus(null);
   edgeLayer.onanimationend = () => edgeLayer.classList.remove("plan-arriving");

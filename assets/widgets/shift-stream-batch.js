@@ -12,7 +12,7 @@ export function createBatch({ make }) {
 
   /** The sheet holds the pictures in its first row, and their disrupted copies in its second. */
   function picture(index, row) {
-    const canvas = make("canvas", {});
+    const canvas = make("canvas", { role: "img", "aria-label": row ? "The disrupted copy" : "The picture" });
     shown.sheet.then((sheet) => {
       const side = (canvas.width = canvas.height = sheet.height / 2);
       canvas.getContext("2d").drawImage(sheet, -index * side, -row * side);

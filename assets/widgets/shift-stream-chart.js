@@ -10,7 +10,7 @@ function shape(tag, attributes, text) {
 }
 
 export function createChart({ make }, onPoint) {
-  const svg = shape("svg", { height: HEIGHT, role: "img", "aria-label": "Running accuracy of each method" });
+  const svg = shape("svg", { height: HEIGHT, role: "img", "aria-label": "Running accuracy of each method", "data-shortcut": "" });
   const key = (kind, text) => make("span", {}, make("i", { class: `shift-key shift-${kind}` }), text);
   const keys = [key("right", "trusted"), key("wrong", "trusted, but wrong"), key("dropped", "dropped")];
   const element = make("div", { class: "shift-chart" }, svg, make("div", { class: "shift-keys" }, keys));

@@ -121,6 +121,12 @@ def test_the_stored_runs_compare_claim_and_feed_each_other(tab):
     assert {path.stem for path in examples["check"].path.parent.iterdir()} == set(examples)
 
 
+@each_tab
+def test_every_verdict_short_of_holds_has_its_reason(tab):
+    claims = examples_of(tab)["check"].load().claims
+    assert set(tab.reasons) == {claim.id for claim in claims if claim.verdict != "holds"}, "see reasons.md"
+
+
 @each_example
 def test_a_stored_run_is_not_stale(example, runner):
     reason = why_stale(example, partial(run_in, runner))

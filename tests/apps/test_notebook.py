@@ -34,7 +34,7 @@ def test_mistakes_name_the_remedy():
 
 
 def test_the_documented_example_runs(tmp_path, monkeypatch):
-    section = (ROOT / "docs" / "interfaces.md").read_text().partition("## Notebooks")[2]
+    section = (ROOT / "docs" / "notebooks.md").read_text()
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], names := {})
     assert notebook.open_run("run.zip").metrics == names["mine"].metrics

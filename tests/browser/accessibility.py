@@ -24,7 +24,8 @@ _AUDIT = """async (ours) => {
   const focusable = "a[href], button, input, select, textarea, summary, label, [tabindex]";
   for (const element of within("*")) {
     const pressed = element.onclick || element.onpointerdown || element.onmousedown;
-    if (pressed && !element.closest(`${focusable}, .js-plotly-plot`) && !element.querySelector(focusable)) {
+    const reachable = element.closest(`${focusable}, [data-shortcut], .js-plotly-plot`);
+    if (pressed && !reachable && !element.querySelector(focusable)) {
       faults.push(`no way by keyboard: ${short(element)}`);
     }
   }

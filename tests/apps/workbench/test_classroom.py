@@ -11,6 +11,7 @@ import pytest
 
 from apps.workbench import uploads, visitors
 from apps.workbench.hosting import Hosting, fixed_settings
+from apps.workbench.registry import Registry
 from apps.workbench.results import KEPT_SECONDS, MOST_RUNS, RecentResults
 from apps.workbench.runner import Runner
 from apps.workbench.runs import open_run
@@ -184,6 +185,20 @@ def test_a_run_past_its_memory_costs_only_that_run_and_the_worker_warms_up_again
         again = {child.pid for child in set(psutil.Process().children()) - before}
         following = runner.submit("toy", None, {"behaviour": "slow"})
         assert (len(warm), len(again), {worker_of(following)}) == (2, 2, again - warm)
+
+
+@pytest.mark.parametrize(("limit", "workers"), [("1", 2), ("2000", 1)])
+def test_a_full_worker_is_replaced_only_between_tabs(limit, workers, monkeypatch):
+    monkeypatch.setenv("LIVEPAPER_MAX_CARRIED_MB", limit)
+    with Runner(Registry({"toy": "tests.toy", "twin": "tests.toy"})) as runner:
+        served = []
+        for tab in ("toy", "toy", "twin"):
+            job = runner.submit(tab, None, {"behaviour": "slow"})
+            served.append(worker_of(job))
+            job.stop()
+            job.wait()
+    assert served[0] == served[1]
+    assert len(set(served)) == workers
 
 
 def test_no_form_link_or_run_file_sets_an_operators_setting(services, toy, tmp_path):
