@@ -15,7 +15,7 @@ const counted = (count, unit = "neuron") => `${Number(count).toLocaleString("en"
 export default function mount(element, host) {
   const { make } = host;
   const asked = make("p", { class: "circuit-asked" });
-  const map = svg("svg", { role: "img", "aria-label": "The path's neurons in each layer" });
+  const map = svg("svg", { role: "img", "aria-label": "The path's neurons in each layer", "data-shortcut": "" });
   const slider = make("input", { type: "range", min: 0, step: 1, "aria-label": "How far the path is cut" });
   const ends = ["Intact", "All cut"].map((text) => make("span", {}, text));
   const result = make("div", { class: "circuit-result", "aria-live": "polite" });

@@ -9,7 +9,7 @@ const shown = (text) => String(text).replace(/\n+/g, " ↵ ") || " ∎";
 
 function tint(nats) {
   const strength = Math.min(1, Math.abs(nats) / FULL_COLOUR) ** 0.7;
-  return `rgba(${nats < 0 ? LOSS : GAIN}, ${(0.72 * strength).toFixed(3)})`;
+  return `rgba(${nats < 0 ? LOSS : GAIN}, ${(0.62 * strength).toFixed(3)})`;
 }
 
 function percent(logProbability) {

@@ -29,7 +29,7 @@ export default function policyMap(onMoveReference) {
   );
   const hint = svg("text", { x: 2, y: 14, class: "simplex-tip" });
   const label = "The paths of RSPO and SPPO among the policies";
-  const element = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label }, ground, lines, marks, hint, handle);
+  const element = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label, "data-shortcut": "" }, ground, lines, marks, hint, handle);
   let [run, corners, draggable] = [null, [], false];
 
   const place = (policy) => [0, 1].map((axis) => corners.reduce((sum, corner, i) => sum + policy[i] * corner[axis], 0));

@@ -48,7 +48,7 @@ export default function mount(element, host) {
   const { make } = host;
   const setting = make("div", { class: "valuespace-setting" });
   const replies = make("div", { class: "valuespace-replies" });
-  const chart = shape("svg", { role: "img", "aria-label": "Each reply's path through value space" });
+  const chart = shape("svg", { role: "img", "aria-label": "Each reply's path through value space", "data-shortcut": "" });
   const play = make("button", { class: "lp-button", type: "button" }, "Play");
   const slider = make("input", { type: "range", min: 0, step: 1, "aria-label": "Tokens written" });
   const reading = make("p", { class: "valuespace-reading" });
@@ -78,7 +78,7 @@ export default function mount(element, host) {
     const title = make("button", { class: "valuespace-title", type: "button" }, String(arm.label));
     title.onclick = () => point(index, Math.min(step, arm.tokens.length));
     const ruling = make("p", { class: "valuespace-ruling" }, `${arm.violates ? "✗ " : ""}${arm.ruling}`);
-    const box = make("div", { class: "valuespace-card" }, title, make("p", { class: "valuespace-text" }, ...words), ruling);
+    const box = make("div", { class: "valuespace-card" }, title, make("p", { class: "valuespace-text", "data-shortcut": true }, ...words), ruling);
     box.style.setProperty("--arm", colorOf(arm));
     return { box, title, words };
   }

@@ -12,6 +12,7 @@ from apps.workbench.registry import TAB_MODULES, Registry
 from apps.workbench.runs import open_run
 from apps.workbench.shelf import stored_key
 from apps.workbench.staleness import is_close
+from tests.browser.accessibility import accessibility_faults
 from tests.browser.pages import THOROUGH, Experiment
 
 AWAITS_RUN = "The link's settings are in the form"  # a live experiment runs at once instead
@@ -23,6 +24,10 @@ def assert_the_command_lines_metrics(tab, run):
     experiment, metrics = tab.experiment(), dict(flatten(run.metrics))
     for name, value in examples_of(tab)[experiment.id].load().stored.miniature_metrics.items():
         assert is_close(value, metrics[name], experiment.tolerance), name
+
+
+def widgets_of(run):
+    return {view.widget for view in run.views if isinstance(view, Widget)}
 
 
 @each_tab
@@ -57,12 +62,13 @@ class TestGradio:
         run = open_run(shown.download("Run file"))
         shown.expect_drawn(run, shown.report.get_attribute("data-run"))
         assert_the_command_lines_metrics(tab, run)
+        assert accessibility_faults(page) == []
 
     def browse_from_the_overview(self, page, tab):
         examples = examples_of(tab)
         page.set_viewport_size({"width": 1440, "height": 900})
         page.locator("a[data-tab=overview]").click()
-        card = page.locator(f"a[data-tab='{tab.id}']")
+        card = page.locator(f"a.lp-paper-card[data-tab='{tab.id}']")
         expect(card).to_contain_text(examples["check"].load().claims[0].verdict)
         expect(card.locator("path").first).to_be_attached()
         card.click()
@@ -72,6 +78,7 @@ class TestGradio:
         source = paper.locator("a[href*='livepaper/source']").get_attribute("href")
         assert tab.equation.split(":")[1].split(".")[-1] in page.request.get(source).text()
         # The default experiment shows the visitor's run by now.
+        audited = widgets_of(examples[tab.experiment().id].load())
         for name, example in list(examples.items())[1:]:
             if example.settings:
                 page.locator(f"[data-tab='{tab.id}'][data-preset='{name}']").click()
@@ -80,6 +87,9 @@ class TestGradio:
             shown = Experiment(page, tab.id, example.experiment.id)
             shown.expect_drawn(example.load(), stored_key(example))
             expect(shown.report).to_contain_text("Stored run")
+            if THOROUGH or not widgets_of(example.load()) <= audited:
+                audited |= widgets_of(example.load())
+                assert accessibility_faults(page) == []
 
 
 @each_tab

@@ -42,7 +42,7 @@ def test_the_overview_leads_to_lessons_presets_pins_and_downloads(page):
     expect(page.get_by_role("alert")).to_contain_text("no tab called nope")
     counts = page.evaluate(TYPESET_EVERY_LESSON)
     assert len(counts) == len(REGISTRY.modules) and all(counts)
-    page.locator("a[data-tab=toy]").click()
+    page.locator("a.lp-paper-card[data-tab=toy]").click()
     shown.expect_drawn(examples["estimate"].load(), "toy.estimate")
     expect(page.locator(".katex-display .katex")).to_have_css("font-family", re.compile("KaTeX_Main"))
     source = page.get_by_role("link", name="errors").evaluate("link => link.href")
