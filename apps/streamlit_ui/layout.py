@@ -111,7 +111,7 @@ def _draw_overview(visit: Visit, pages: Mapping[str, Any]) -> None:
             if index % _CARDS_PER_ROW == 0:
                 columns = st.columns(_CARDS_PER_ROW)
             with columns[index % _CARDS_PER_ROW].container(border=True, height="stretch"):
-                st.image(card.picture, width="stretch")
+                st.image(card.picture, width="stretch", alt=f"A sketch of a run of {card.tab.title}")
                 st.page_link(pages[card.tab.id], label=f"**{card.tab.title}**", icon=":material/play_circle:")
                 st.write(card.tab.tagline)
                 for claim in card.claims[:1]:

@@ -110,7 +110,7 @@ def _draw_content(tab: Tab, view: View, source: Source, key: str, adjust: Adjust
         case ColoredText():
             _colored_text(view)
         case Audio():
-            st.audio(base64.b64decode(view.wav))
+            st.audio(base64.b64decode(view.wav), alt=view.title.strip() or None)
         case Widget():
             _widget(tab, view, source, key, adjust)
 
@@ -118,7 +118,8 @@ def _draw_content(tab: Tab, view: View, source: Source, key: str, adjust: Adjust
 def _figure(view: Figure, key: str) -> None:
     template = plotly_template(dark=st.context.theme.type == "dark")
     layout = {**view.figure["layout"], "template": template, "height": view.height}
-    st.plotly_chart({**view.figure, "layout": layout}, key=key, theme=None, config=_PLOT_CONFIG)
+    alt = f"{view.title}. {view.caption}".strip()
+    st.plotly_chart({**view.figure, "layout": layout}, key=key, theme=None, config=_PLOT_CONFIG, alt=alt)
 
 
 def _table(view: Table) -> None:
@@ -136,7 +137,12 @@ def _table(view: Table) -> None:
 
 
 def _picture(picture: Picture) -> None:
-    st.image(f"data:image/png;base64,{picture.png}", as_text(picture.label), width="stretch")
+    st.image(
+        f"data:image/png;base64,{picture.png}",
+        as_text(picture.label),
+        width="stretch",
+        alt=picture.label.strip() or None,
+    )
 
 
 def _colored_text(view: ColoredText) -> None:

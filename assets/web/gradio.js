@@ -17,8 +17,9 @@ function follow({ props, watch }, show) {
 /** `experiments` lists each tab's experiment ids. The value is where an opened run file leads. */
 export function masthead(component, experiments) {
   const home = make("a", { href: "?", "data-tab": "overview" }, make("img", { src: address("web/icon.svg"), alt: "" }), "Livepaper");
+  const skip = make("button", { class: "lp-button lp-skip", "data-jump": ".lp-overview, .lp-heading" }, "Skip the list of papers");
   const theme = make("button", { class: "lp-button lp-small", onclick: () => document.body.classList.toggle("dark") }, "Light / dark");
-  component.element.replaceChildren(make("header", { class: "lp-masthead" }, home, theme));
+  component.element.replaceChildren(make("header", { class: "lp-masthead" }, skip, home, theme));
   document.addEventListener("click", (event) => {
     const target = event.target.closest("[data-tab], [data-jump]");
     if (!target || event.ctrlKey || event.metaKey) return;

@@ -42,8 +42,11 @@ export function onArrival(tab, experiment, receive) {
 /** Open a tab and, if given, one of its experiments, which is then told `how` the visitor came. */
 export async function travel(tab, experiment, how) {
   const open = async (scope, id) => (await whenThere(() => document.querySelector(`${scope} [role=tab][data-tab-id="${id}"]`))).click();
+  const leavesOverview = document.activeElement?.closest(".lp-overview");
   await open("#papers", tab);
   scrollTo(0, 0);
+  // A link on the overview has gone out of sight, and the keyboard's focus with it.
+  if (leavesOverview) document.querySelector(`#papers [role=tab][data-tab-id="${tab}"]`).focus();
   if (experiment) await open(`#paper-${tab}`, experiment);
   if (!how) return;
   const key = `${tab} ${experiment}`;

@@ -96,7 +96,7 @@ function showPaper(all) {
   typeset(main);
 }
 
-main.addEventListener("click", (event) => {
+document.addEventListener("click", (event) => {
   const jump = event.target.closest("[data-jump]")?.dataset.jump;
   if (jump) jumpTo(main.querySelector(jump));
 });

@@ -10,6 +10,7 @@ from apps.cli import main
 from apps.workbench.examples import examples_of
 from apps.workbench.registry import TAB_MODULES, Registry
 from apps.workbench.runs import open_run
+from apps.workbench.tours import all_tours
 from tests.browser.pages import StoredRun
 from tests.elsewhere import file_server
 
@@ -83,3 +84,13 @@ def test_a_cloud_turns_and_a_sound_plays_on_a_phone_in_the_dark(page):
     expect(page.locator("[data-playing=true]")).to_be_visible()
     expect(page.locator("body")).to_have_class("dark")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_tour_goes_on_from_page_to_page(page):
+    tour = all_tours()[0]
+    page.goto(f"?tour={tour.id}")
+    for stop in tour.stops[:2]:
+        expect(page.locator(".lp-report")).to_have_attribute("data-run", f"{stop.tab}.{stop.run}")
+        page.locator(".lp-tour").get_by_role("button", name=stop.expected).click()
+        expect(page.locator(".lp-tour")).to_contain_text(stop.moral)
+        page.get_by_role("button", name="Next").click()
