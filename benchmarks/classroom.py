@@ -280,10 +280,10 @@ def main() -> None:
             if time.monotonic() - started > WARM_UP_SECONDS:
                 raise RuntimeError(f"The server did not warm up:\n{server.log.read_text()}")
             time.sleep(1)
-        print(f"Warmed up in {time.monotonic() - started:.0f} s", flush=True)
+        print(f"{server.log.read_text()}Warming up took {time.monotonic() - started:.0f} s", flush=True)
         record = asyncio.run(teach(registry, server, arguments.visitors, arguments.seconds))
         log = server.log.read_text()
-    record.errors += [f"In the server's log:\n{log}"] * ("Traceback" in log or "not kept warm" in log)
+    record.errors += [f"In the server's log:\n{log}"] * ("Traceback" in log)
     print(report(record, unequal_alone(registry, record)))
 
 

@@ -22,6 +22,7 @@ from backend.limits import CARRIED_MEGABYTES, QUEUE, RUN_MEGABYTES
 STOP_GRACE_SECONDS = 1.0  # then the worker is killed
 IDLE_SECONDS = 600.0  # then the worker exits and gives its memory back
 _POLL_SECONDS = 0.05
+_WARM = 0.55  # warming up ends at this share of a worker's memory, to leave room for runs
 _FULL = 0.75  # a worker that a run leaves with this share of its memory is replaced
 
 Keep = Callable[[Run, str | None], Any]  # turns a run, with its identity, into the jobs' result
@@ -50,6 +51,7 @@ class Lane:
         self._worker: Worker | None = None
         self._served: set[tuple[str, str]] = set()  # the tabs and experiments that the worker has been sent
         self._last_tab = ""
+        self.left_cold: set[str] = set()  # tabs that could not be kept warm
         self._current: Computation | None = None
         self._started = 0.0
         self._closed = False
@@ -178,11 +180,19 @@ class Lane:
                 self._forecast.record(task, time.monotonic() - self._started)
             if task.purpose == "warm" and task in self._warm_ups:
                 if ended.how in ("refused", "failed") and not self._closed:
-                    self._warm_ups.remove(task)
-                    name = " ".join(task.target)
-                    logging.getLogger("livepaper").warning("%s is not kept warm: %s", name, ended.message)
+                    self._leave_cold([task], ended.message)
+                elif self._worker and self._worker.megabytes() > _WARM * self._ration.megabytes:
+                    remedy = f"Warm fewer tabs, or raise {RUN_MEGABYTES.variable}."
+                    self._leave_cold(self._cold(), f"The worker has no room. {remedy}")
             elif self._worker and self._worker.megabytes() > _FULL * self._ration.megabytes:
                 self._retire_worker()  # or the next run would be blamed for this one's memory
+
+    def _leave_cold(self, tasks: list[Task], reason: str) -> None:
+        if tasks:
+            self._warm_ups = [task for task in self._warm_ups if task not in tasks]
+            self.left_cold |= {task.tab for task in tasks}
+            names = ", ".join(" ".join(task.target) for task in tasks)
+            logging.getLogger("livepaper").warning("Not kept warm: %s. %s", names, reason)
 
     def _perform(self, computation: Computation) -> Ended:
         task = computation.task

@@ -92,6 +92,11 @@ class Runner:
         self._quick.keep_warm(quick)
         self._heavy.keep_warm(heavy)
 
+    @property
+    def warm_tabs(self) -> list[str]:
+        """Those that the operator has named, less any that failed to load or found no room."""
+        return [tab for tab in self._hosting.warm if tab not in self._quick.left_cold | self._heavy.left_cold]
+
     def wait_until_idle(self) -> None:
         self._quick.wait_until_idle()
         self._heavy.wait_until_idle()

@@ -32,7 +32,7 @@ class Services:
 
         def announce() -> None:
             self.runner.wait_until_idle()
-            print(f"Warmed up: {', '.join(self.hosting.warm)}", file=sys.stderr, flush=True)
+            print(f"Warmed up: {', '.join(self.runner.warm_tabs) or 'nothing'}", file=sys.stderr, flush=True)
 
         self.runner.keep_warm()
         if self.hosting.warm:

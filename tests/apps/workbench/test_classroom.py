@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from apps.workbench import uploads, visitors
+from apps.workbench import lanes, uploads, visitors
 from apps.workbench.hosting import Hosting, fixed_settings
 from apps.workbench.registry import Registry
 from apps.workbench.results import KEPT_SECONDS, MOST_RUNS, RecentResults
@@ -185,6 +185,16 @@ def test_a_run_past_its_memory_costs_only_that_run_and_the_worker_warms_up_again
         again = {child.pid for child in set(psutil.Process().children()) - before}
         following = runner.submit("toy", None, {"behaviour": "slow"})
         assert (len(warm), len(again), {worker_of(following)}) == (2, 2, again - warm)
+
+
+def test_warming_up_leaves_room_for_runs(monkeypatch, caplog):
+    monkeypatch.setattr(lanes, "_WARM", 0.001)
+    registry = Registry({"toy": "tests.toy", "fedeba": "apps.tabs.fedeba"})
+    with Runner(registry, Hosting(public=True, warm=("toy", "fedeba"))) as runner:
+        runner.keep_warm()
+        runner.wait_until_idle()
+        assert runner.warm_tabs == ["toy"]
+    assert "fedeba dashboard. The worker has no room" in caplog.text
 
 
 @pytest.mark.parametrize(("limit", "workers"), [("1", 2), ("2000", 1)])
