@@ -9,11 +9,11 @@ from pathlib import Path
 from apps.tabs.rspo.settings import ADAPTERS, ARMS
 from backend.data.folders import as_folder
 from backend.errors import InputError
-from backend.installation import ROOT
+from backend.installation import WEIGHTS
 from backend.models.language import LocalModel
 from backend.training.preferences import Policy
 
-SHIPPED_FOLDER = ROOT / "assets" / "weights" / "rspo"
+SHIPPED_FOLDER = WEIGHTS / "rspo"
 
 
 def bundle(policies: Mapping[str, Policy]) -> bytes:

@@ -9,14 +9,14 @@ from torch import nn
 
 from backend.data.conversations import Turn
 from backend.errors import InputError
-from backend.installation import ROOT
+from backend.installation import WEIGHTS
 from backend.methods.dualreform.encoder_cache import EncoderCache
 from backend.models.language import LocalModel, sample
 from backend.training.preferences import Lora, Policy
 from backend.work import Work, part
 
 DEFAULT_MODEL = "google/flan-t5-small"
-SHIPPED = ROOT / "assets" / "weights" / "dualreform"
+SHIPPED = WEIGHTS / "dualreform"
 CONTEXT_TOKENS, LONGEST_QUERY = 160, 64
 _RESPONSE_WORDS, _QUOTED_LETTERS, _ADDED_TOKENS, _WRITTEN_AT_ONCE = 20, 100, 16, 24
 REQUEST = "Input: Rewrite this question with its topic: {}\nOutput:"

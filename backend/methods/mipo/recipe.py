@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from backend.installation import WEIGHTS
 from backend.methods.mipo.study import Options, Study
 from backend.methods.mipo.tasks import Name, generated_task
 from backend.models.language import DEFAULT_MODEL, LocalModel, shared_model
 from backend.training.preferences import Policy
 from backend.work import part, relay
 
-SHIPPED = Path(__file__).resolve().parents[3] / "assets" / "weights" / "mipo"
+SHIPPED = WEIGHTS / "mipo"
 PAIRS = 64
 # Chosen on validation users and questions: see docs/methods/mipo.md.
 TUNED: dict[Name, Options] = {

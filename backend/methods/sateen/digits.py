@@ -14,11 +14,12 @@ from torch import nn
 
 from backend.data.mnist import load_mnist
 from backend.errors import InputError
+from backend.installation import WEIGHTS
 
 Norm = Literal["group", "batch"]
 Part = Literal["train", "validation", "test"]
 FORMAT, VERSION = "livepaper-sateen", 1
-SHIPPED = Path(__file__).resolve().parents[3] / "assets" / "weights" / "sateen.safetensors"
+SHIPPED = WEIGHTS / "sateen.safetensors"
 SIDE = 28
 _PARTS = {"train": slice(0, 250), "validation": slice(250, 350), "test": slice(350, 500)}  # of each digit
 _REMEDY = "Make one with: livepaper train sateen"

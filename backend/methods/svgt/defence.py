@@ -13,7 +13,7 @@ from torch import Tensor
 
 from backend.data.safety import RULES, Rule
 from backend.errors import InputError
-from backend.installation import ROOT
+from backend.installation import WEIGHTS
 from backend.methods.svgt.backbone import Backbone
 from backend.methods.svgt.guides import Svgt
 from backend.methods.svgt.value import VALUE_WIDTH
@@ -102,7 +102,7 @@ class Defence:
 
 def shipped(rule: str) -> Path:
     """The defence of a built-in rule, for the default model."""
-    return ROOT / "assets" / "weights" / f"svgt-{rule}.safetensors"
+    return WEIGHTS / f"svgt-{rule}.safetensors"
 
 
 def _read(source: Path | bytes, name: str) -> tuple[Header, dict[str, Tensor]]:

@@ -12,10 +12,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from backend.errors import InputError
-from backend.installation import PROGRAM
+from backend.installation import PROGRAM, WEIGHTS
 
 FORMAT, VERSION = "livepaper-swansphere", 1
-SHIPPED = Path(__file__).parents[3] / "assets" / "weights" / "swansphere.safetensors"
+SHIPPED = WEIGHTS / "swansphere.safetensors"
 State = dict[str, Tensor]
 _REMEDY = f"Give a file made by: {PROGRAM} train swansphere"
 

@@ -12,7 +12,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from backend.errors import InputError
-from backend.installation import ROOT
+from backend.installation import WEIGHTS
 from backend.methods.tracerouter.autoencoder import Autoencoder
 from backend.methods.tracerouter.network import Network, Site, fingerprint, widths
 
@@ -162,4 +162,4 @@ class Circuit:
 
 def shipped(policy: str) -> Path:
     """The circuit of "cats" in the default language model, or of "triangle" in the shapes model."""
-    return ROOT / "assets" / "weights" / f"tracerouter-{policy}.safetensors"
+    return WEIGHTS / f"tracerouter-{policy}.safetensors"

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from backend.installation import WEIGHTS
 from backend.models.hardware import best_device
 from backend.models.shapes import network
 from backend.models.shapes.scenes import SIDE
 from backend.models.shapes.text import TextEncoder
 from backend.models.text_to_image import Pictures, check_seeds
 
-SHIPPED = Path(__file__).resolve().parents[3] / "assets" / "weights" / "shapes.safetensors"
+SHIPPED = WEIGHTS / "shapes.safetensors"
 SHIFT = 3.0  # SD3's, which spends most steps in strong noise
 
 

@@ -12,11 +12,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from backend.errors import InputError
-from backend.installation import PROGRAM
+from backend.installation import PROGRAM, WEIGHTS
 from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
 
 FORMAT, VERSION = "livepaper-mmd-reg", 1
-SHIPPED = Path(__file__).resolve().parents[4] / "assets" / "weights" / "mmd-reg.safetensors"
+SHIPPED = WEIGHTS / "mmd-reg.safetensors"
 _MOST_BLOCKS = 64
 _REMEDY = f"Make one with: {PROGRAM} train mmd-reg"
 
