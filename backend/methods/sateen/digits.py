@@ -1,6 +1,5 @@
 """The shipped digit classifiers, their weight file, and the fixed split of MNIST that they go with."""
 
-import json
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors import safe_open
 from torch import nn
 
 from backend.data.mnist import load_mnist
-from backend.errors import InputError
 from backend.installation import WEIGHTS
+from backend.models.weight_files import checked_header, weight_errors, write_weights
 
 Norm = Literal["group", "batch"]
 Part = Literal["train", "validation", "test"]
@@ -52,21 +50,13 @@ def save(networks: Mapping[Norm, nn.Module], path: Path, training: Mapping[str, 
         for norm, network in networks.items()
         for name, value in network.state_dict().items()
     }
-    header = json.dumps({"format": FORMAT, "version": VERSION, "training": training})
-    save_file(tensors, partial := path.with_name(path.name + ".partial"), {"livepaper": header})
-    partial.chmod(0o644)
-    partial.replace(path)
+    write_weights(path, tensors, {"format": FORMAT, "version": VERSION, "training": training})
 
 
 def load_network(norm: Norm = "group", path: Path = SHIPPED) -> nn.Module:
     """One of a weight file's two networks. It is frozen, and shared between callers."""
-    try:
+    with weight_errors(path.name, _REMEDY):
         return _read(norm, path, path.stat().st_mtime_ns)
-    except InputError:
-        raise
-    except (OSError, SafetensorError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"The weight file {path.name} cannot be read ({cause}). {_REMEDY}") from None
 
 
 @lru_cache(maxsize=4)
@@ -74,10 +64,6 @@ def _read(norm: Norm, path: Path, _modified: int) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         network = digit_network(norm)
     with safe_open(path, "pt") as file:
-        header = json.loads((file.metadata() or {}).get("livepaper", "{}"))
-        if header.get("format") != FORMAT:
-            raise InputError(f"{path.name} holds no digit classifiers for SaTeen. {_REMEDY}")
-        if header["version"] > VERSION:
-            raise InputError(f"{path.name} has format version {header['version']}. Update Livepaper.")
+        checked_header(file, path.name, FORMAT, VERSION, "digit classifiers for SaTeen", _REMEDY)
         network.load_state_dict({name: file.get_tensor(f"{norm}.{name}") for name in network.state_dict()})
     return network.eval().requires_grad_(False)

@@ -1,6 +1,5 @@
 """The fitted selector, and its file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -19,6 +18,7 @@ from backend.methods.smile.surrogate import Surrogate
 from backend.methods.smile.task import Example, Kind, Task
 from backend.models.embedding import Embeds, shared_embedder
 from backend.models.language.interface import Message
+from backend.models.weight_files import header_in
 
 FORMAT, VERSION = "livepaper-smile-selector", 1
 
@@ -104,8 +104,7 @@ class Selector:
 
     @classmethod
     def _parse(cls, data: bytes, embedder: Embeds | None) -> Self:
-        tensors, size = load(data), int.from_bytes(data[:8], "little")
-        fields = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["livepaper"])
+        tensors, fields = load(data), header_in(data)
         if fields["format"] == FORMAT and fields["version"] > VERSION:
             raise InputError(f"The selector has format version {fields['version']}. Update Livepaper.")
         header = _Header(**fields)

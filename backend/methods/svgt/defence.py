@@ -1,6 +1,5 @@
 """A fitted guide with the rule and the model that it belongs to, and its safetensors file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,6 +17,7 @@ from backend.methods.svgt.backbone import Backbone
 from backend.methods.svgt.guides import Svgt
 from backend.methods.svgt.value import VALUE_WIDTH
 from backend.models.language import LocalModel
+from backend.models.weight_files import header_in
 from backend.training.preferences.adapter_files import published_name
 
 VERSION = 1
@@ -109,8 +109,7 @@ def _read(source: Path | bytes, name: str) -> tuple[Header, dict[str, Tensor]]:
     try:
         data = source.read_bytes() if isinstance(source, Path) else source
         tensors = load(data)
-        size = int.from_bytes(data[:8], "little")  # safetensors reads metadata from files only
-        stated = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["livepaper"])
+        stated = header_in(data)
         if stated["format"] == "livepaper-svgt" and stated["version"] != VERSION:
             raise InputError(f"{name} has another version of the format than {VERSION}. Update Livepaper.")
         return Header.model_validate(stated), tensors

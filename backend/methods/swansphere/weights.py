@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from backend.errors import InputError
 from backend.installation import PROGRAM, WEIGHTS
+from backend.models.weight_files import write_weights
 
 FORMAT, VERSION = "livepaper-swansphere", 1
 SHIPPED = WEIGHTS / "swansphere.safetensors"
@@ -40,10 +40,7 @@ def save(parts: Mapping[str, Mapping[str, Tensor]], path: Path, header: Mapping[
                 tensors[key] = (value / scale).round().to(torch.int8)
             else:
                 tensors[key] = rounded(value).contiguous().clone()
-    partial = path.with_name(path.name + ".partial")
-    save_file(tensors, partial, {"livepaper": json.dumps({"format": FORMAT, "version": VERSION, **header})})
-    partial.chmod(0o644)
-    partial.replace(path)
+    write_weights(path, tensors, {"format": FORMAT, "version": VERSION, **header})
 
 
 @contextmanager

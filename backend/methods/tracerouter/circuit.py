@@ -1,6 +1,5 @@
 """A traced circuit, with the policy and the model that it belongs to, and its safetensors file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,6 +14,7 @@ from backend.errors import InputError
 from backend.installation import WEIGHTS
 from backend.methods.tracerouter.autoencoder import Autoencoder
 from backend.methods.tracerouter.network import Network, Site, fingerprint, widths
+from backend.models.weight_files import header_in
 
 VERSION = 1
 SCORES = ("influence", "shift", "contrast", "magnitude")
@@ -117,8 +117,7 @@ class Circuit:
         try:
             data = source.read_bytes() if isinstance(source, Path) else source
             tensors = {key: value.float() for key, value in load(data).items()}
-            size = int.from_bytes(data[:8], "little")  # safetensors reads metadata from files only
-            stated = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["livepaper"])
+            stated = header_in(data)
             if stated["format"] == "livepaper-tracerouter" and stated["version"] != VERSION:
                 raise InputError(
                     f"{name} has another version of the format than {VERSION}. Update Livepaper."

@@ -14,6 +14,7 @@ from backend.errors import InputError
 from backend.installation import PROGRAM
 from backend.models.shapes.scenes import SIDE
 from backend.models.shapes.text import ENCODER, TEXT_WIDTH
+from backend.models.weight_files import checked_header
 
 FORMAT, VERSION = "livepaper-shapes", 1
 PATCH = 4
@@ -64,11 +65,7 @@ def load(path: Path) -> Any:
     remedy = f"Give a pipeline's folder, or a file made by: {PROGRAM} train shapes"
     try:
         with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {}).get("livepaper", "{}"))
-            if header.get("format") != FORMAT:
-                raise InputError(f"{path.name} holds no shapes model. {remedy}")
-            if header["version"] > VERSION:
-                raise InputError(f"{path.name} has format version {header['version']}. Update Livepaper.")
+            header = checked_header(file, path.name, FORMAT, VERSION, "shapes model", remedy)
             state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path.name} cannot be read ({error}). {remedy}") from None

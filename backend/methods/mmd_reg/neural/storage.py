@@ -1,6 +1,5 @@
 """The weight file, which holds the supervised, unsupervised and baseline networks."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import lru_cache
@@ -8,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors import safe_open
 
 from backend.errors import InputError
 from backend.installation import PROGRAM, WEIGHTS
 from backend.methods.mmd_reg.neural.network import Architecture, Form, Network
+from backend.models.weight_files import checked_header, weight_errors, write_weights
 
 FORMAT, VERSION = "livepaper-mmd-reg", 1
 SHIPPED = WEIGHTS / "mmd-reg.safetensors"
@@ -34,34 +33,20 @@ def save(networks: Mapping[Form, Network], path: Path, training: Mapping[str, An
         "networks": {form: asdict(network.architecture) for form, network in networks.items()},
         "training": training,
     }
-    partial = path.with_name(path.name + ".partial")
-    save_file(
-        {name: t.contiguous() for name, t in tensors.items()}, partial, {"livepaper": json.dumps(header)}
-    )
-    partial.chmod(0o644)
-    partial.replace(path)
+    write_weights(path, {name: value.contiguous() for name, value in tensors.items()}, header)
 
 
 def load_network(form: Form, path: Path | None = None) -> Network:
     """One network of a weight file, by default the shipped one. It is frozen, and shared between callers."""
     path = Path(path or SHIPPED)
-    try:
+    with weight_errors(path.name, _REMEDY):
         return _read(form, path, path.stat().st_mtime_ns)
-    except InputError:
-        raise
-    except (OSError, SafetensorError, ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"The weight file {path.name} cannot be read ({cause}). {_REMEDY}") from None
 
 
 @lru_cache(maxsize=6)
 def _read(form: Form, path: Path, _modified: int) -> Network:
     with safe_open(path, "pt") as file:
-        header = json.loads((file.metadata() or {}).get("livepaper", "{}"))
-        if header.get("format") != FORMAT:
-            raise InputError(f"{path.name} holds no Neural MMD-Reg weights. {_REMEDY}")
-        if header["version"] > VERSION:
-            raise InputError(f"{path.name} has format version {header['version']}. Update Livepaper.")
+        header = checked_header(file, path.name, FORMAT, VERSION, "Neural MMD-Reg weights", _REMEDY)
         if form not in header["networks"]:
             forms = ", ".join(header["networks"])
             raise InputError(f"{path.name} has no network called {form!r}. Choose one of: {forms}.")
