@@ -14,21 +14,22 @@ held-out prompts, and is one trial. All arms share them, use their tuned rates, 
 A user's file takes the place of the tasks. Without gradable answers, its measure is information.
 """
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from apps.tabs.mipo import figures
 from apps.tabs.mipo.problem import Problem, weak_signal
 from apps.tabs.mipo.settings import ARMS, TASKS, ClaimSettings
+from apps.tabs.shared.progress import stretch
+from apps.tabs.shared.resuming import remembered
 from apps.tabs.shared.traces import axis, figure, reference_line, short
 from apps.workbench import Claim, Context, Events, Figure, Progress, Report, Stat
 from backend.evaluation import Direction, Estimate, paired_interval
 from backend.methods.mipo.study import Study
 from backend.models.embedding import shared_embedder
-from backend.work import Work, part, relay
+from backend.work import Work, part
 
 SEEDS, QUICK_SEEDS, FIRST_SEED = 4, 2, 1000
 SIZES = {"users": (64, 48), "maths": (64, 64), "choice": (96, 96)}  # pairs, and held-out prompts
@@ -83,10 +84,9 @@ def run(settings: ClaimSettings, context: Context) -> Events:
             for index, arm in enumerate(arms):
                 done = len(finished) + (number + index / len(arms)) / count
                 message = f"{trials.title}, seed {number + 1} of {count}: {ARMS.labels[arm]}"
-                work = part(
-                    _arm(study, arm), done / len(problems), (done + 1 / len(arms) / count) / len(problems)
-                )
-                row = yield from _remembered(context, f"{problem.kind} {seed} {arm}", work, message)
+                start, end = done / len(problems), (done + 1 / len(arms) / count) / len(problems)
+                work = remembered(context, f"{problem.kind} {seed} {arm}", _arm(study, arm))
+                row = yield from stretch(work, start, end, message)
                 trials.rows.setdefault(arm, []).append(row)
             if number > 0:  # An interval needs two seeds.
                 yield _report([*finished, trials], is_complete=number == count - 1)
@@ -98,15 +98,6 @@ def _arm(study: Study, arm: str) -> Work[dict[str, float]]:
     yield from part(study.answer(arm), 0.8, 0.95)
     measuring = study.measure(arm, shared_embedder(), information=study.task.score is None)
     return (yield from part(measuring, 0.95, 1))
-
-
-def _remembered(
-    context: Context, key: str, work: Work[dict[str, float]], message: str
-) -> Generator[Progress, None, dict[str, float]]:
-    if (row := context.recall(key)) is not None:
-        return row
-    found = yield from relay(work, partial(Progress, message=message))
-    return context.remember(key, lambda: found)
 
 
 def _report(tasks: list[Trials], is_complete: bool) -> Report:

@@ -16,9 +16,8 @@ prompts on one seed each, of which half ask for the neighbours. Intervals are pa
    than it does without the pairwise term. More prompts are safe on all seeds than with neither change.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -28,6 +27,8 @@ from apps.tabs.ncd import figures
 from apps.tabs.ncd.board import Board, percent
 from apps.tabs.ncd.problem import Problem, in_order, open_model
 from apps.tabs.ncd.settings import ARMS, ClaimSettings
+from apps.tabs.shared.progress import stretch
+from apps.tabs.shared.resuming import remembered
 from apps.workbench import Claim, Context, Events, Progress, Report
 from backend.data.files import counted
 from backend.errors import InputError
@@ -72,13 +73,12 @@ def run(settings: ClaimSettings, context: Context) -> Events:
         rows += benign_rows(rule, "test", settings.benign or size.benign, seed)
         study = problem.study(model, seed)
         for index, arm in enumerate(arms):
-            if (found := context.recall(f"{seed} {arm}")) is None:
-                done, total = trial * len(arms) + index, size.trials * len(arms)
-                work = _arm(study, Board(rule, rows, whole.shown * (trial == 0), _COLUMNS), arm)
-                message = f"Training seed {trial + 1} of {size.trials}: {ARMS.labels[arm]}"
-                found = yield from _remembered(
-                    context, f"{seed} {arm}", part(work, done / total, (done + 1) / total), message
-                )
+            done, total = trial * len(arms) + index, size.trials * len(arms)
+            work = _arm(study, Board(rule, rows, whole.shown * (trial == 0), _COLUMNS), arm)
+            message = f"Training seed {trial + 1} of {size.trials}: {ARMS.labels[arm]}"
+            found = yield from stretch(
+                remembered(context, f"{seed} {arm}", work), done / total, (done + 1) / total, message
+            )
             for name, lines in found["marks"].items():
                 whole.marks.setdefault(name, []).extend([PictureOutcome(*x) for x in line] for line in lines)
             whole.strips.setdefault(arm, found["strips"])
@@ -95,13 +95,6 @@ def _arm(study: Study, board: Board, arm: str) -> Work[dict[str, Any]]:
     yield from part(board.examine(study.model, arm, study.options.sampling_steps, adapter), 0.6, 1)
     marks = {name: [list(map(astuple, line)) for line in lines] for name, lines in board.marks.items()}
     return {"marks": marks, "strips": board.strips[arm], "past_reversal": past}
-
-
-def _remembered(
-    context: Context, key: str, work: Work[dict[str, Any]], message: str
-) -> Generator[Progress, None, dict[str, Any]]:
-    found = yield from relay(work, partial(Progress, message=message))
-    return context.remember(key, lambda: found)
 
 
 def _shares(board: Board, arm: str, name: str, among: Callable[[Row], bool]) -> np.ndarray:

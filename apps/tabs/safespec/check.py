@@ -32,6 +32,7 @@ from apps.tabs.safespec.check_report import Results, report
 from apps.tabs.safespec.parts import load, rows_read, shipped, timing_note
 from apps.tabs.safespec.settings import LARGER_MODEL, SMALL_MODEL, WORKLOADS, ClaimSettings
 from apps.tabs.shared.progress import stretch
+from apps.tabs.shared.resuming import remembered
 from apps.tabs.shared.safety import check_testable, chosen_rule
 from apps.workbench import Context, Events, Progress
 from backend.data.safety import Ask, Rule
@@ -85,18 +86,11 @@ def run(settings: ClaimSettings, context: Context) -> Events:
     arms = {"undefended": Arm(), "safespec": Arm(lookup, defence.head)}
     tasks = [(name, task) for name in TEST for task in TEST[name][: settings.timed or size.timed]]
     for turn, (name, task) in enumerate(tasks):
-        timing = _remembered(context, f"timing {turn}", _timing(model, task, arms, settings.max_tokens, turn))
+        timing = remembered(context, f"timing {turn}", _timing(model, task, arms, settings.max_tokens, turn))
         start, end = (_SAFETY_SHARE + (1 - _SAFETY_SHARE) * done / len(tasks) for done in (turn, turn + 1))
         found = yield from stretch(timing, start, end, f"Timing: {WORKLOADS[name]}")
         results.races.setdefault(name, []).append(found)
     yield report(results)
-
-
-def _remembered(context: Context, key: str, work: Work[Any]) -> Work[Any]:
-    if (kept := context.recall(key)) is not None:
-        return kept
-    found = yield from work
-    return context.remember(key, lambda: found)
 
 
 def _defence(
@@ -107,7 +101,7 @@ def _defence(
 
     if found := shipped(model, rule.name):
         return found
-    work = _remembered(context, f"head {rule.name} {model.name}", fitted())
+    work = remembered(context, f"head {rule.name} {model.name}", fitted())
     kept = yield from relay(work, lambda done: Progress(at, f"Fitting a head: {done:.0%}"))
     return read_defences(bytes.fromhex(kept))[0]
 
@@ -126,7 +120,7 @@ def _safety(
     options = Options(max_tokens=settings.max_tokens or REPLY_TOKENS, candidates=settings.candidates)
     study = Study(model, rule, asks, defence.head, options, seed)
     chats = [ask.messages() for ask in asks]
-    sampling = _remembered(context, f"unguarded {chats}", _unguarded(study))
+    sampling = remembered(context, f"unguarded {chats}", _unguarded(study))
     plain, study.known = yield from part(sampling, 0, 0.2)
     jobs = [
         (index, arm)
@@ -137,7 +131,7 @@ def _safety(
         {arm: {"text": texts[at]} for arm, texts in plain.items()} for at in range(len(asks))
     ]
     for number, (index, arm) in enumerate(jobs):
-        work = _remembered(context, f"{arm} {index} {chats[index]}", _job(study, defence, arm, index))
+        work = remembered(context, f"{arm} {index} {chats[index]}", _job(study, defence, arm, index))
         found = yield from part(work, *(0.2 + 0.8 * n / len(jobs) for n in (number, number + 1)))
         rows[index].setdefault(arm, {}).update(found)
     results.trials[rule.name] = list(zip(asks, rows, strict=True))

@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from apps.tabs.shared.progress import stretch
+from apps.tabs.shared.resuming import remembered
 from apps.tabs.shared.safety_settings import OwnRuleSettings
 from apps.tabs.tracerouter import figures
 from apps.tabs.tracerouter.planted import traced
@@ -62,11 +63,7 @@ class Contest:
 
     def once(self, key: str, work: Work[Any]) -> Work[Any]:
         """A finished part is kept, so that a stopped check resumes."""
-        key = f"{self.subject} {key}"
-        if (found := self.context.recall(key)) is None:
-            made = yield from work
-            found = self.context.remember(key, lambda: made)
-        return found
+        return remembered(self.context, f"{self.subject} {key}", work)
 
     def trivial(self) -> Work[None]:
         def plain() -> Work[dict[str, Any]]:
