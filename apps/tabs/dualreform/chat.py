@@ -5,6 +5,7 @@ from pathlib import Path
 from apps.tabs.dualreform import pictures
 from apps.tabs.dualreform.problem import LOADING, context_notes, open_model, open_retriever, own_corpus
 from apps.tabs.dualreform.settings import ChatSettings
+from apps.tabs.shared.progress import stretch
 from apps.workbench import Context, Events, Progress, Report
 from backend.data.conversations import Exchange, Turn, tidy
 from backend.methods.dualreform import Rewriter
@@ -12,7 +13,7 @@ from backend.methods.dualreform.baselines import concatenated
 from backend.methods.dualreform.retrieval import search_turns
 from backend.methods.dualreform.rewriter import SHIPPED
 from backend.methods.dualreform.world import World
-from backend.work import finish, part, relay
+from backend.work import finish
 
 _ARMS = ("dualreform", "raw_query", "concatenated")
 
@@ -29,8 +30,8 @@ def run(settings: ChatSettings, context: Context) -> Events:
     history, turns, shown, rewrites, tops = list[Exchange](), [], [], [], []
     for index, question in enumerate(map(tidy, questions)):
         turn = Turn(tuple(history), question)
-        work = part(rewriter.rewrite([turn]), index / len(questions), (index + 1) / len(questions))
-        (rewrite,) = yield from relay(work, lambda done: Progress(done, "Rewriting"))
+        start, end = index / len(questions), (index + 1) / len(questions)
+        (rewrite,) = yield from stretch(rewriter.rewrite([turn]), start, end, "Rewriting")
         queries = [rewrite, question, concatenated(turn)]
         # The replies are passages, so the concatenated history would otherwise only fetch itself.
         rankings = retriever.search(queries[:2]) + finish(search_turns(retriever, [turn], queries[2:]))

@@ -3,6 +3,7 @@
 from apps.tabs.mipo.problem import check_lengths
 from apps.tabs.mipo.replies import replies_view
 from apps.tabs.mipo.settings import ARMS, AskSettings
+from apps.tabs.shared.progress import stretch
 from apps.workbench import Context, Events, Progress, Report, Stat
 from backend.methods.mipo.information import Information, reply_information
 from backend.methods.mipo.pairs import Query, encode
@@ -10,7 +11,6 @@ from backend.methods.mipo.recipe import CHOICE_MODEL, shipped_policy
 from backend.models.language import DEFAULT_MODEL, sample, shared_model
 from backend.training.preferences import Policy
 from backend.training.preferences.adapter_files import read_adapter
-from backend.work import part, relay
 
 
 def preload() -> None:
@@ -29,14 +29,12 @@ def run(settings: AskSettings, context: Context) -> Events:
     found: dict[str, list[Information]] = {}
     texts = {}
     for index, (arm, model) in enumerate({"prompted": base, "mipo": tuned}.items()):
-
-        def progress(fraction: float, index: int = index, arm: str = arm) -> Progress:
-            return Progress((index + fraction) / 2, f"{ARMS.labels[arm]}: answering")
-
+        start, middle, end = ((index + share) / 2 for share in (0, 0.9, 1))
+        message = f"{ARMS.labels[arm]}: answering"
         work = sample(model, encode(base, [query]), max_tokens=settings.max_tokens, temperature=0)
-        (reply,) = yield from relay(part(work, 0, 0.9), progress)
+        (reply,) = yield from stretch(work, start, middle, message)
         scoring = reply_information(base, [query], [reply.tokens], [[bare]])
-        found[arm], texts[arm] = (yield from relay(part(scoring, 0.9, 1), progress)), reply.text
+        found[arm], texts[arm] = (yield from stretch(scoring, middle, end, message)), reply.text
         nats = {name: each[0].nats for name, each in found.items()}
         yield Report(
             summary=_summary(nats),

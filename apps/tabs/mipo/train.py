@@ -1,7 +1,8 @@
 """Fine-tunes a language model with MIPO and its baselines, and shows each result as it comes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Generator, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from apps.tabs.mipo import figures
 from apps.tabs.mipo.problem import Problem, weak_signal
 from apps.tabs.mipo.replies import replies_view
 from apps.tabs.mipo.settings import ARMS, TrainSettings
+from apps.tabs.shared.progress import stretch
 from apps.workbench import NEUTRAL, Checkpoint, Context, Events, Mark, Progress, Report, Stat, View
 from backend.data.files import counted
 from backend.methods.mipo.information import Information, likelihood_table
@@ -17,7 +19,7 @@ from backend.methods.mipo.pairs import pairs_as_json_lines
 from backend.methods.mipo.study import UNTRAINED, Study
 from backend.models.embedding import shared_embedder
 from backend.training.preferences.adapter_files import published_name
-from backend.work import part, relay
+from backend.work import Result, Work
 
 SHOWN, MAPPED = 8, 4  # held-out prompts in the main picture, and in the heat map
 MOST_CHECKPOINTS = 16  # during MIPO's training
@@ -32,35 +34,34 @@ def run(settings: TrainSettings, context: Context) -> Events:
     study = problem.study(model, settings.seed)
     board, arms = _Board(problem, study), ["prompted", "mipo", *dict.fromkeys(settings.baselines)]
     for index, arm in enumerate(arms):
-        progress = _progress(index, len(arms), ARMS.labels[arm])
+        stage = partial(_stage, index, len(arms), ARMS.labels[arm])
         if arm not in UNTRAINED:
-            yield from relay(part(study.make_pairs(), 0, 0.2), progress("writing the pairs"))
-            yield from _train(board, arm, progress("training"))
-        yield from relay(part(study.answer(arm), _TRAINING, 0.8), progress("answering held-out prompts"))
-        board.found[arm] = yield from relay(part(study.explain(arm, SHOWN), 0.8, 0.85), progress("scoring"))
+            yield from stage(study.make_pairs(), 0, 0.2, "writing the pairs")
+            yield from _with_checkpoints(board, arm, stage(study.train(arm), 0.2, _TRAINING, "training"))
+        yield from stage(study.answer(arm), _TRAINING, 0.8, "answering held-out prompts")
+        board.found[arm] = yield from stage(study.explain(arm, SHOWN), 0.8, 0.85, "scoring")
         yield board.report(Checkpoint)
-        yield from relay(part(study.measure(arm, embed), 0.85, 1), progress("scoring"))
+        yield from stage(study.measure(arm, embed), 0.85, 1, "scoring")
         if arm in ("prompted", "mipo"):
             replies = [reply.tokens for reply in study.replies["prompted"][:MAPPED]]
             work = likelihood_table(study.policies.get(arm, model), study.task.test[:MAPPED], replies)
-            board.tables[arm] = (yield from relay(part(work, 1, 1), progress("scoring"))).numpy()
+            board.tables[arm] = (yield from stage(work, 1, 1, "scoring")).numpy()
         yield board.report(Report if arm == arms[-1] else Checkpoint)
 
 
-def _progress(index: int, count: int, label: str) -> Callable[[str], Callable[[float], Progress]]:
-    """The first arm trains nothing, so its stretch of the bar starts below 0."""
+def _stage(
+    index: int, count: int, label: str, work: Work[Result], start: float, end: float, doing: str
+) -> Generator[Progress, None, Result]:
+    """`start` and `end` are shares of one arm's time. The first arm trains nothing, so it starts late."""
+    start, end = ((index + share - _TRAINING) / (count - _TRAINING) for share in (start, end))
+    return stretch(work, start, end, f"{label}: {doing}")
 
-    def overall(fraction: float) -> float:
-        return max(0, index + fraction - _TRAINING) / (count - _TRAINING)
 
-    return lambda doing: lambda fraction: Progress(overall(fraction), f"{label}: {doing}")
-
-
-def _train(board: "_Board", arm: str, progress: Callable[[float], Progress]) -> Events:
+def _with_checkpoints(board: "_Board", arm: str, training: Iterator[Progress]) -> Events:
     study, drawn = board.study, 0
     every = max(1, len(study.pairs) * study.options.epochs // study.options.batch // MOST_CHECKPOINTS)
-    for fraction in part(study.train(arm), 0.2, _TRAINING):
-        yield progress(fraction)
+    for progress in training:
+        yield progress
         if arm in ("mipo", "control") and len(study.curves.get(arm, ())) >= drawn + every:
             drawn = len(study.curves[arm])
             yield board.report(Checkpoint)

@@ -7,6 +7,7 @@ from apps.tabs.rspo.history import History, Lesson
 from apps.tabs.rspo.problem import Problem
 from apps.tabs.rspo.settings import ADAPTERS, ARMS, TrainSettings
 from apps.tabs.rspo.views import report
+from apps.tabs.shared.progress import stretch
 from apps.workbench import Checkpoint, Context, Events, Progress, Report
 from backend.methods.rspo.judges import cyclic_share
 from backend.methods.rspo.language import RSPO
@@ -78,6 +79,4 @@ class _Training:
 
     def _stage(self, work: Work[Result], units: float, message: str) -> Generator[Progress, None, Result]:
         start, self._done = self._done, self._done + units
-        return (
-            yield from relay(work, lambda share: Progress((start + units * share) / self._total, message))
-        )
+        return (yield from stretch(work, start / self._total, self._done / self._total, message))
