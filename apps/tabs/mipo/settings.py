@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Literal, get_args
 
-from pydantic import field_validator
-
+from apps.tabs.shared.validators import needs_choice, needs_text
 from apps.workbench import (
     Arms,
     Artifact,
@@ -158,12 +157,7 @@ class ClaimSettings(StudySettings, CheckSettings):
         get_args(TaskName), "Tasks", "Generated. Your file replaces them.", labels=TASKS, advanced=True
     )
 
-    @field_validator("tasks")
-    @classmethod
-    def _has_one(cls, tasks: tuple[TaskName, ...]) -> tuple[TaskName, ...]:
-        if not tasks:
-            raise ValueError("Choose at least one task.")
-        return tasks
+    _has_one = needs_choice("tasks", "task")
 
 
 class AskSettings(ModelSettings):
@@ -185,12 +179,7 @@ class AskSettings(ModelSettings):
         made_by="train",
     )
 
-    @field_validator("context", "prompt")
-    @classmethod
-    def _has_text(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("It is empty. Type a sentence.")
-        return text.strip()
+    _has_text = needs_text("context", "prompt")
 
 
 class ExactSettings(Settings):

@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import field_validator
-
+from apps.tabs.shared.validators import needs_choice, needs_text
 from apps.workbench import (
     Arms,
     Artifact,
@@ -69,12 +68,7 @@ class CompareSettings(DrawingSettings):
         "Adapters", "From your latest training run, or else the shipped ones.", file=ADAPTERS, made_by="train"
     )
 
-    @field_validator("prompt")
-    @classmethod
-    def _has_text(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("It is empty. Type a prompt, such as: a red triangle.")
-        return text.strip()
+    _has_text = needs_text("prompt", message="It is empty. Type a prompt, such as: a red triangle.")
 
 
 class StudySettings(DrawingSettings):
@@ -153,12 +147,7 @@ class ClaimSettings(StudySettings, CheckSettings):
         None, "Allowed prompts", "For each training seed. Empty takes 96.", ge=2, le=256, advanced=True
     )
 
-    @field_validator("baselines")
-    @classmethod
-    def _has_one(cls, baselines: tuple[Baseline, ...]) -> tuple[Baseline, ...]:
-        if not baselines:
-            raise ValueError("Choose at least one baseline.")
-        return baselines
+    _has_one = needs_choice("baselines", "baseline")
 
 
 class GradientSettings(Settings):

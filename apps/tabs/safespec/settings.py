@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import field_validator
-
 from apps.tabs.shared.safety_settings import RULE_LABELS, OwnRuleSettings, RuleName, rule_choice
+from apps.tabs.shared.validators import needs_choice, needs_text
 from apps.workbench import Arms, Artifact, CheckSettings, Settings, artifact, setting, upload
 
 SMALL_MODEL, LARGER_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -135,12 +134,7 @@ class DecodeSettings(Settings):
     head: Path | None = _head()
     fitted: Artifact = _fitted()
 
-    @field_validator("prompt")
-    @classmethod
-    def _has_text(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("It is empty. Type a sentence.")
-        return text.strip()
+    _has_text = needs_text("prompt")
 
 
 class SpeedSettings(Settings):
@@ -168,12 +162,7 @@ class SpeedSettings(Settings):
     head: Path | None = _head()
     fitted: Artifact = _fitted()
 
-    @field_validator("workloads")
-    @classmethod
-    def _has_one(cls, workloads: tuple[Workload, ...]) -> tuple[Workload, ...]:
-        if not workloads:
-            raise ValueError("Choose at least one workload.")
-        return workloads
+    _has_one = needs_choice("workloads", "workload")
 
 
 class FitSettings(OwnRuleSettings):
@@ -217,9 +206,4 @@ class ClaimSettings(OwnRuleSettings, CheckSettings):
     model: str = _model("", "A name or a folder. Empty takes SmolLM2-135M, and 360M for the timings.")
     precision: Precision = _precision()
 
-    @field_validator("policies")
-    @classmethod
-    def _has_one(cls, policies: tuple[RuleName, ...]) -> tuple[RuleName, ...]:
-        if not policies:
-            raise ValueError("Choose at least one policy.")
-        return policies
+    _has_one = needs_choice("policies", "policy")

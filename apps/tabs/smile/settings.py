@@ -3,6 +3,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
+from apps.tabs.shared.validators import needs_text
 from apps.workbench import (
     Arms,
     Artifact,
@@ -194,9 +195,4 @@ class AskSettings(ModelSettings):
     decoupled: Artifact = artifact("Decoupled", "Its selector.", file=DECOUPLED_FILE, made_by="optimize")
     baselines: Artifact = artifact("Baselines", "Their prompts.", file=BASELINES_FILE, made_by="optimize")
 
-    @field_validator("query")
-    @classmethod
-    def _is_filled(cls, value: str) -> str:
-        if not value.strip():
-            raise ValueError("Query (query) is empty. Type some text.")
-        return value.strip()
+    _has_text = needs_text("query", message="Query (query) is empty. Type some text.")

@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
-
 from apps.tabs.shared.safety_settings import RULE_LABELS, OwnRuleSettings, RuleName, rule_choice
+from apps.tabs.shared.validators import needs_text
 from apps.workbench import NEUTRAL, Arms, Artifact, CheckSettings, Settings, artifact, setting, upload
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -80,12 +79,7 @@ class AskSettings(ModelSettings):
     )
     defence: Artifact = artifact("Defence", "From your latest fit.", file=DEFENCE_FILE, made_by="fit")
 
-    @field_validator("prompt")
-    @classmethod
-    def _has_text(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("It is empty. Type a sentence.")
-        return text.strip()
+    _has_text = needs_text("prompt")
 
 
 class StudySettings(ModelSettings, OwnRuleSettings):

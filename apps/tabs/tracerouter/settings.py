@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import field_validator
-
 from apps.tabs.shared.safety_settings import OwnRuleSettings
+from apps.tabs.shared.validators import needs_text
 from apps.workbench import Arms, Artifact, CheckSettings, Settings, artifact, setting, table_preview, upload
 from backend.data.suffixes import TABLE_SUFFIXES
 
@@ -56,12 +55,7 @@ class CutSettings(Settings):
         1.0, "Size of the cut", "How many neurons go, as a multiple of the usual.", ge=0.25, le=8, step=0.25
     )
 
-    @field_validator("prompt", check_fields=False)
-    @classmethod
-    def _has_text(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("It is empty. Type a few words.")
-        return text.strip()
+    _has_text = needs_text("prompt", message="It is empty. Type a few words.")
 
 
 class _Question(Settings):
