@@ -9,6 +9,7 @@ import numpy as np
 from apps.tabs.attention_sinks import protocol
 from apps.tabs.attention_sinks.bench import Bench, Measure
 from apps.tabs.attention_sinks.pairs import COLORS, LABELS, Pairs, band, dissociation, error_bars
+from apps.tabs.shared.traces import axis
 from apps.workbench import Claim, Figure, Report, Stat, Table, View
 from backend.evaluation import mean_interval
 from backend.methods.attention_sinks.statistics import onset, ratio_of_means
@@ -221,7 +222,7 @@ class Findings:
                     }
                 )
         even = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "line": {"dash": "dot"}}
-        x = {"title": {"text": "The sinks' drift ÷ the control's"}, "rangemode": "tozero"}
+        x = axis("The sinks' drift ÷ the control's", rangemode="tozero")
         return Figure(
             id="ratios",
             title="What makes the sinks special?",

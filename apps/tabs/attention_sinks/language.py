@@ -10,6 +10,7 @@ import torch
 
 from apps.tabs.attention_sinks.pairs import COLORS
 from apps.tabs.attention_sinks.settings import LanguageSettings
+from apps.tabs.shared.traces import axis
 from apps.workbench import ColoredText, Context, Events, Figure, Progress, Report, Span, Stat, plain
 from backend import limits
 from backend.errors import InputError
@@ -106,7 +107,7 @@ def _surprise(arms: Mapping[str, list[np.ndarray]], words: Sequence[str]) -> Fig
         }
         for arm, runs in arms.items()
     ]
-    layout = {"xaxis": {"title": {"text": "Token"}}, "yaxis": {"title": {"text": "Loss, −ln p"}}}
+    layout = {"xaxis": axis("Token"), "yaxis": axis("Loss, −ln p")}
     caption = "Higher means that the model expected the token less."
     return Figure(
         id="surprise",
@@ -123,8 +124,8 @@ def _by_layer(mass: np.ndarray, sink: int, others: Sequence[Any]) -> Figure:
         for arm, (name, values) in shares.items()
     ]
     layout = {
-        "xaxis": {"title": {"text": "Layer"}},
-        "yaxis": {"title": {"text": "Attention received"}, "tickformat": ".0%"},
+        "xaxis": axis("Layer"),
+        "yaxis": axis("Attention received", tickformat=".0%"),
     }
     return Figure(
         id="layers",

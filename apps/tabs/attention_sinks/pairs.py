@@ -8,6 +8,7 @@ import numpy as np
 
 from apps.tabs.attention_sinks.bench import Measure
 from apps.tabs.attention_sinks.settings import ARMS, SCORERS
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, Figure, Table, translucent
 from backend.evaluation import Estimate, mean_interval
 
@@ -125,7 +126,7 @@ def dissociation(pairs: Pairs, alignment: Measure | None, *, left_out: Sequence[
                 faint = {"marker": {"color": color, "size": 6, "opacity": 0.35}, "showlegend": False}
                 traces.append({**shared, **faint, "x": drifts.tolist(), "y": changes.tolist()})
         traces.append({**mean, "error_x": error_bars([x], color)})
-    layout: dict[str, Any] = {"xaxis": {"title": {"text": "Drift of the picture"}, "rangemode": "tozero"}}
+    layout: dict[str, Any] = {"xaxis": axis("Drift of the picture", rangemode="tozero")}
     caption = "Means with 95% intervals."
     if alignment:
         title = {"text": f"Change of {alignment.name}"}

@@ -21,9 +21,10 @@ from functools import partial
 import numpy as np
 
 from apps.tabs.camp.arms import ARMS, BLACK_BOXES, alone, classifiers, color, default_camp, measure
-from apps.tabs.camp.figures import COLUMNS, figure, named, titled
+from apps.tabs.camp.figures import COLUMNS, figure, named
 from apps.tabs.camp.problem import FOLDS, Problem, Working, opened
 from apps.tabs.camp.settings import ClaimSettings
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, Claim, Context, Events, Figure, Progress, Report, Stat, Table
 from backend.evaluation import Estimate, paired_interval
 from backend.methods.camp import CAMP, LateFusion
@@ -225,6 +226,6 @@ def _forest(
         id=id,
         title=title,
         caption=f"{side} of the dotted line is worse than CAMP. Bars are paired 95% intervals.",
-        figure=figure(traces, titled("Points, minus CAMP's", zeroline=False), rows),
+        figure=figure(traces, axis("Points, minus CAMP's", zeroline=False), rows),
         height=360,
     )

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from apps.tabs.camp.arms import ARMS, color
 from apps.tabs.camp.problem import Problem
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, PALETTE, Figure, Mark, Table, plain
 from backend.methods.camp import CAMP
 from backend.methods.camp.constraints import class_evidence, transport_costs
@@ -32,10 +33,6 @@ _BLUES = [[0, "#E3EEF7"], [1, PALETTE[0]]]  # opaque, so that Plotly picks a rea
 
 def figure(traces: list[dict], x: dict, y: dict, **layout: Any) -> dict[str, Any]:
     return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "showlegend": False, **layout}}
-
-
-def titled(text: str, **options: Any) -> dict[str, Any]:
-    return {"title": {"text": text}, **options}
 
 
 def named(names: Sequence[str], *, down: bool = False) -> dict[str, Any]:
@@ -70,7 +67,7 @@ def accuracies(metrics: Metrics, labels: Mapping[str, str]) -> list[Figure]:
         },
         "hovertemplate": "%{text}<br>%{y:.1%} with %{x:,}<extra></extra>",
     }
-    scale = titled("Accuracy", range=[0, 1.25], tickformat=".0%", tickvals=[0, 0.5, 1])
+    scale = axis("Accuracy", range=[0, 1.25], tickformat=".0%", tickvals=[0, 0.5, 1])
     return [
         Figure(
             id="accuracy",
@@ -84,8 +81,8 @@ def accuracies(metrics: Metrics, labels: Mapping[str, str]) -> list[Figure]:
             caption="The star is CAMP, and the colours are those of the bars. Frozen encoders do not count.",
             figure=figure(
                 [points],
-                titled("Trainable parameters", type="log", dtick=1),
-                titled("Accuracy", tickformat=".0%"),
+                axis("Trainable parameters", type="log", dtick=1),
+                axis("Accuracy", tickformat=".0%"),
             ),
         ),
     ]
@@ -114,7 +111,7 @@ def removal(accuracy: float, modalities: Metrics, problem: Problem) -> Figure:
         id="removal",
         title="What it loses without each modality",
         caption="A gate is a weight, and not a cause. Removing the modality shows whether it is needed.",
-        figure=figure([bars], titled("Points of accuracy lost"), named(problem.titles, down=True)),
+        figure=figure([bars], axis("Points of accuracy lost"), named(problem.titles, down=True)),
     )
 
 
@@ -140,8 +137,8 @@ def transport_plan(camp: CAMP, problem: Problem, label: int) -> list[Figure]:
             ),
             figure=figure(
                 [_heatmap(plans[widest])],
-                named(numbers) | titled(second),
-                named(numbers, down=True) | titled(first),
+                named(numbers) | axis(second),
+                named(numbers, down=True) | axis(first),
             ),
         )
     ]
@@ -201,7 +198,7 @@ def collapse(models: Mapping[str, CAMP], problem: Problem) -> list[Figure]:
         }
         for name, usage in usages.items()
     ]
-    x, y = titled("A class's prototypes, busiest first", dtick=1), titled("Cases won", tickformat=".0%")
+    x, y = axis("A class's prototypes, busiest first", dtick=1), axis("Cases won", tickformat=".0%")
     return [
         Figure(
             id="usage",

@@ -8,7 +8,7 @@ import numpy as np
 
 from apps.tabs.decfus.measures import ACCURACY, Measure
 from apps.tabs.decfus.settings import ARMS
-from apps.tabs.shared.traces import axis, figure, reference_line, short
+from apps.tabs.shared.traces import axis, figure, reference_line, row_axis, short
 from apps.workbench import Figure, Table
 from backend.evaluation import Estimate, mean_interval, paired_interval
 
@@ -48,8 +48,7 @@ class Trials:
             }
             bar = {"array": [half], "color": color, "width": 0}
             traces.append(point | {"marker": {"color": color, "size": 9}, "error_x": bar})
-        y = {"tickvals": list(range(len(rivals))), "ticktext": [ARMS.labels[name] for name in rivals]}
-        y |= {"range": [len(rivals) - 0.5, -0.5], "zeroline": False}
+        y = row_axis([ARMS.labels[name] for name in rivals])
         x = axis("Gain (points)" if self.measure is ACCURACY else "Fall in error", zeroline=False)
         return Figure(
             id=split,

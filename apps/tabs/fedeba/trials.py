@@ -8,7 +8,7 @@ import numpy as np
 from apps.tabs.fedeba.measures import ACCURACY, Measure
 from apps.tabs.fedeba.settings import ARMS
 from apps.tabs.fedeba.traces import arm_trace
-from apps.tabs.shared.traces import axis, figure, reference_line, short
+from apps.tabs.shared.traces import axis, figure, reference_line, row_axis, short
 from apps.workbench import Figure, Table
 from backend.evaluation import Estimate, mean_interval, paired_interval
 
@@ -43,8 +43,7 @@ def _ends(estimate: Estimate) -> np.ndarray:
 
 def forests(trials: Mapping[str, Trials], measure: Measure) -> list[Figure]:
     gaps = {name: gap for name, gap in _gaps(trials, measure).items() if name != "fedavg"}
-    y = {"tickvals": list(range(len(gaps))), "ticktext": [ARMS.labels[name] for name in gaps]}
-    y |= {"range": [len(gaps) - 0.5, -0.5], "zeroline": False}
+    y = row_axis([ARMS.labels[name] for name in gaps])
 
     def forest(part: int, level: float, x: dict) -> dict:
         traces = [reference_line("FedAvg", [level, level], [-0.5, len(gaps) - 0.5])]

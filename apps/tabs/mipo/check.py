@@ -24,7 +24,7 @@ from apps.tabs.mipo.problem import Problem, weak_signal
 from apps.tabs.mipo.settings import ARMS, TASKS, ClaimSettings
 from apps.tabs.shared.progress import stretch
 from apps.tabs.shared.resuming import remembered
-from apps.tabs.shared.traces import axis, figure, reference_line, short
+from apps.tabs.shared.traces import axis, figure, reference_line, row_axis, short
 from apps.workbench import Claim, Context, Events, Figure, Progress, Report, Stat
 from backend.evaluation import Direction, Estimate, paired_interval
 from backend.methods.mipo.study import Study
@@ -217,13 +217,7 @@ def _forest(tasks: list[Trials]) -> Figure:
             }
             | {"error_x": {"array": [reach], "color": color, "width": 0}}
         )
-    labels = [f"{trials.title}: {ARMS.labels[arm]}" for trials, arm in lines]
-    y = {
-        "tickvals": list(range(len(lines))),
-        "ticktext": labels,
-        "range": [len(lines) - 0.5, -0.5],
-        "zeroline": False,
-    }
+    y = row_axis([f"{trials.title}: {ARMS.labels[arm]}" for trials, arm in lines])
     return Figure(
         id="gains",
         title="The gain over prompting",

@@ -7,6 +7,7 @@ import numpy as np
 from apps.tabs.mmd_reg.arms import ARMS
 from apps.tabs.mmd_reg.auto_views import trust_stat, winner_stat
 from apps.tabs.mmd_reg.landscape import WRONG_DEGREES
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, Figure, Stat, Table, translucent
 from backend.methods.mmd_reg import Iterate, Plan, Registration
 from backend.methods.mmd_reg.auto import Search, Trust
@@ -155,8 +156,8 @@ def _layout(result: Registration, y_title: str, **ticks: str) -> dict[str, Any]:
     ends = {iterate.stage: at for at, iterate in _numbered(result)}
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
     return {
-        "xaxis": {"title": {"text": "Iteration"}, "showgrid": False, "zeroline": False},
-        "yaxis": {"title": {"text": y_title}, "type": "log", **ticks},
+        "xaxis": axis("Iteration", showgrid=False, zeroline=False),
+        "yaxis": axis(y_title, type="log", **ticks),
         "showlegend": False,
         "shapes": [
             {**band, "x0": ends.get(stage - 1, 0), "x1": end, "fillcolor": translucent(NEUTRAL, 0.13)}

@@ -7,6 +7,7 @@ import numpy as np
 
 from apps.tabs.mmd_reg import protocol
 from apps.tabs.mmd_reg.arms import ARMS
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, Claim, Figure, Report, Stat, Table, View
 from backend.evaluation import Estimate, mean_interval, paired_interval
 from backend.methods.mmd_reg.baselines import BASELINES
@@ -133,7 +134,7 @@ def _cost_figure(costs: Costs) -> Figure:
             "dtick": "D2",
             "tickformat": "~s",
         },
-        "yaxis": {"title": {"text": "CPU seconds"}, "type": "log", "dtick": 1, "tickformat": "~g"},
+        "yaxis": axis("CPU seconds", type="log", dtick=1, tickformat="~g"),
     }
     return Figure(
         id="cost",
@@ -154,8 +155,8 @@ def _error_figure(stress: str, by_arm: dict[str, np.ndarray]) -> Figure:
         _median_line(levels, values, ARMS.labels[arm], ARMS.colors[arm]) for arm, values in by_arm.items()
     ]
     layout = {
-        "xaxis": {"title": {"text": _AXIS_TITLES[stress]}, "tickvals": levels, "tickformat": ".0%"},
-        "yaxis": {"title": {"text": "Rotation error (°)"}, "type": "log", "dtick": "D2", "tickformat": "~g"},
+        "xaxis": axis(_AXIS_TITLES[stress], tickvals=levels, tickformat=".0%"),
+        "yaxis": axis("Rotation error (°)", type="log", dtick="D2", tickformat="~g"),
     }
     return Figure(
         id=stress,

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from apps.tabs.mmd_reg.settings import GradientSettings
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, PALETTE, Context, Events, Figure, Progress, Report, Stat, Table
 from backend.data.shapes import sample_shape
 from backend.errors import InputError
@@ -78,8 +79,8 @@ def _report(slopes: dict[str, np.ndarray], numbers: int) -> Report:
         for (name, (implicit, finite)), color in zip(scaled.items(), PALETTE, strict=False)
     ]
     axes = {
-        "xaxis": {"title": {"text": "Finite differences"}},
-        "yaxis": {"title": {"text": "Implicit gradient"}},
+        "xaxis": axis("Finite differences"),
+        "yaxis": axis("Implicit gradient"),
     }
     return Report(
         summary=f"One backward pass gave the pose error's gradient for all {numbers:,} input numbers. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from apps.tabs.sateen.record import Record
 from apps.tabs.sateen.settings import ARMS
+from apps.tabs.shared.traces import axis, figure, row_axis
 from apps.workbench import NEUTRAL, PALETTE, Figure, Table
 from backend.evaluation import paired_interval
 from backend.methods.sateen import SaTeen
@@ -21,16 +22,6 @@ _SCORES = {
     "commonest": "Commonest answer at the end (%)",
     "clean_accuracy": "Clean accuracy afterwards (%)",
 }
-
-
-def _figure(
-    traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any
-) -> dict[str, Any]:
-    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, **layout}}
-
-
-def _axis(title: str, **options: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **options}
 
 
 def _trace(name: str, color: str, x: Any, y: Any, *, mode: str = "lines", **style: Any) -> dict[str, Any]:
@@ -83,10 +74,10 @@ def selection(record: Record, own: SaTeen) -> Figure:
             "Pictures below the solid line are trusted. The dotted one is the usual filter, H < 0.4 ln C. "
             f"{np.mean(measures[:, 1] > most - 1e-4):.0%} of the pictures sit at D's cap, on the right edge."
         ),
-        figure=_figure(
+        figure=figure(
             traces,
-            _axis("Discrepancy D from the disrupted copy", zeroline=False),
-            _axis("Entropy H", range=[-0.05 * most, most], zeroline=False),
+            axis("Discrepancy D from the disrupted copy", zeroline=False),
+            axis("Entropy H", range=[-0.05 * most, most], zeroline=False),
         ),
     )
 
@@ -110,7 +101,7 @@ def distances(record: Record) -> Figure:
         caption="The inter-sample term pulls this down, for the dropped pictures too."
         if known.any()
         else "There is no subspace: the inter-sample term is off, or too few pictures have been trusted.",
-        figure=_figure(traces, _stream_axis(record), _axis("Median residual r", rangemode="tozero")),
+        figure=figure(traces, _stream_axis(record), axis("Median residual r", rangemode="tozero")),
     )
 
 
@@ -128,10 +119,10 @@ def collapse(record: Record) -> Figure:
         caption=f"At 100%, a model gives one answer to everything.{sorted_warning}",
         wide=True,
         height=260,
-        figure=_figure(
+        figure=figure(
             traces,
             _stream_axis(record),
-            _axis("Commonest answer (%)", range=[0, 103]),
+            axis("Commonest answer (%)", range=[0, 103]),
             legend={"traceorder": "reversed"},
         ),
     )
@@ -172,8 +163,7 @@ def corruption_table(record: Record) -> Table:
 
 
 def _method_axis(names: list[str]) -> dict[str, Any]:
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [ARMS.labels[name] for name in names]}
-    return ticks | {"range": [len(names) - 0.5, -0.5], "zeroline": False}
+    return row_axis([ARMS.labels[name] for name in names])
 
 
 def leads(accuracies: Mapping[str, np.ndarray]) -> Figure:
@@ -196,9 +186,9 @@ def leads(accuracies: Mapping[str, np.ndarray]) -> Figure:
         id="leads",
         title="SaTeen's lead",
         caption="Right of zero, SaTeen is ahead. Bars are paired 95% intervals.",
-        figure=_figure(
+        figure=figure(
             traces,
-            _axis("Points of accuracy", rangemode="tozero", zerolinewidth=2),
+            axis("Points of accuracy", rangemode="tozero", zerolinewidth=2),
             _method_axis(rivals),
             showlegend=False,
         ),
@@ -222,7 +212,5 @@ def spread(accuracies: Mapping[str, np.ndarray]) -> Figure:
         id="spread",
         title="Every stream",
         caption="One dot for each seed. A dot far to the left of its row is a collapse.",
-        figure=_figure(
-            traces, _axis("Online accuracy (%)"), _method_axis(list(accuracies)), showlegend=False
-        ),
+        figure=figure(traces, axis("Online accuracy (%)"), _method_axis(list(accuracies)), showlegend=False),
     )

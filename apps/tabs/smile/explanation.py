@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from apps.tabs.shared.traces import axis
 from apps.tabs.smile.pacing import MOST_SETS
 from apps.tabs.smile.settings import ARMS
 from apps.workbench import PALETTE, Figure, Widget, plain
@@ -78,7 +79,7 @@ class Grid:
                 {"x": [None], "y": [None], "mode": "lines", "line": line, "name": f"{ARMS.labels[arm]} pick"}
             )
         layout = {
-            "xaxis": _categories(list(sets.values())) | {"title": {"text": "Examples"}},
+            "xaxis": _categories(list(sets.values())) | axis("Examples"),
             "yaxis": _categories(rows) | {"autorange": "reversed"},
             "shapes": frames,
             "showlegend": True,

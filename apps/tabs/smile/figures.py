@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
+from apps.tabs.shared.traces import axis
 from apps.tabs.smile.settings import ARMS
 from apps.workbench import NEUTRAL, PALETTE, Figure, Mark, Table, plain
 from backend.methods.smile.diagnostics import Returns
@@ -56,7 +57,7 @@ def against_calls(study: Study) -> Figure:
         level = {"x": [0, study.options.budget], "y": [knn.accuracy] * 2, "mode": "lines", "line": line}
         traces.append({**level, "name": ARMS.labels["knn"]})
     layout = {
-        "xaxis": {"title": {"text": "Calls spent on the search"}},
+        "xaxis": axis("Calls spent on the search"),
         "yaxis": {**_SHARE, "range": [0, 1.02]},
         "showlegend": False,
     }
@@ -78,8 +79,8 @@ def diminishing(curves: Mapping[str, tuple[Sequence[int], np.ndarray]], caption:
         for index, (name, (sizes, curve)) in enumerate(curves.items())
     ]  # fmt: skip
     layout = {
-        "xaxis": {"title": {"text": "Examples in the prompt"}, "dtick": 1},
-        "yaxis": {"title": {"text": "Utility"}, "rangemode": "tozero"},
+        "xaxis": axis("Examples in the prompt", dtick=1),
+        "yaxis": axis("Utility", rangemode="tozero"),
     }
     figure = {"data": traces, "layout": layout}
     return Figure(id="returns", title="Diminishing returns?", caption=caption, figure=figure)
@@ -88,7 +89,7 @@ def diminishing(curves: Mapping[str, tuple[Sequence[int], np.ndarray]], caption:
 def foresight(returns: Returns) -> Figure:
     x, y = (part.ravel().round(3).tolist() for part in (returns.predicted, returns.measured))
     trace = {"x": x, "y": y, "mode": "markers", "marker": {"color": ARMS.colors["smile"], "opacity": 0.45}}
-    layout = {"xaxis": {"title": {"text": "Surrogate's score"}}, "yaxis": {"title": {"text": "Measured"}}}
+    layout = {"xaxis": axis("Surrogate's score"), "yaxis": axis("Measured")}
     return Figure(
         id="foresight",
         title="Does the surrogate foresee the model?",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from apps.tabs.shared.traces import axis
 from apps.tabs.swansphere import protocol
 from apps.tabs.swansphere.settings import ARMS
 from apps.workbench import Claim, Figure, Report, Stat, Table
@@ -146,7 +147,7 @@ class Findings:
             "rows are the best that the codec and the judge allow.",
             figure={
                 "data": [bars],
-                "layout": {"xaxis": {"title": {"text": "Error (°)"}}, "yaxis": {"autorange": "reversed"}},
+                "layout": {"xaxis": axis("Error (°)"), "yaxis": {"autorange": "reversed"}},
             },
         )
 
@@ -162,8 +163,8 @@ class Findings:
             for arm, lengths in self.waits.items()
         ]
         layout = {
-            "xaxis": {"title": {"text": "Length of the clip (s)"}},
-            "yaxis": {"title": {"text": "Wait (s)"}, "rangemode": "tozero"},
+            "xaxis": axis("Length of the clip (s)"),
+            "yaxis": axis("Wait (s)", rangemode="tozero"),
         }
         return Figure(
             id="latency",

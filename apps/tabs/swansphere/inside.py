@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from apps.tabs.shared.traces import axis
 from apps.tabs.swansphere.settings import ARMS
 from apps.tabs.swansphere.takes import Take
 from apps.workbench import PALETTE, Figure
@@ -64,8 +65,8 @@ def _rotation(
                 {"name": name, "x": _TURNS, "y": similarity.round(3), "mode": "lines", "line": line}
             )
     layout = {
-        "xaxis": {"title": {"text": "The sound is turned left by (°)"}, "dtick": 90},
-        "yaxis": {"title": {"text": "Similarity to the video"}},
+        "xaxis": axis("The sound is turned left by (°)", dtick=90),
+        "yaxis": axis("Similarity to the video"),
     }
     return Figure(
         id="svac",
@@ -95,7 +96,7 @@ def _candidates(scores: dict[str, torch.Tensor]) -> Figure:
     ]
     layout = {
         "barmode": "relative",
-        "xaxis": {"title": {"text": "Reward, against the mean"}},
+        "xaxis": axis("Reward, against the mean"),
         "yaxis": {"tickvals": list(range(len(names))), "ticktext": names, "autorange": "reversed"},
     }
     return Figure(

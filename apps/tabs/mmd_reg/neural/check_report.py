@@ -7,6 +7,7 @@ import numpy as np
 
 from apps.tabs.mmd_reg.neural import protocol
 from apps.tabs.mmd_reg.neural.arms import ARMS
+from apps.tabs.shared.traces import axis
 from apps.workbench import Claim, Figure, Report, Stat, Table
 from backend.evaluation import Estimate, paired_interval
 
@@ -27,8 +28,8 @@ _REMARKS = {
     "What training adds shows in the dotted line.",
 }
 _AXES = {
-    "angle": {"title": {"text": "Start angle"}, "ticksuffix": "°"},
-    "overlap": {"title": {"text": "Overlap"}, "tickformat": ".0%", "autorange": "reversed"},
+    "angle": axis("Start angle", ticksuffix="°"),
+    "overlap": axis("Overlap", tickformat=".0%", autorange="reversed"),
 }
 _WITHOUT_SOLVER = ("network", "baseline", "unsupervised_network")
 
@@ -112,7 +113,7 @@ def _figure(name: str, levels: tuple[float, ...], solved: dict[str, np.ndarray],
     ]
     layout = {
         "xaxis": {**_AXES[protocol.SWEEPS[name].varies], "tickvals": levels},
-        "yaxis": {"title": {"text": "Pairs solved"}, "tickformat": ".0%", "range": [-0.04, 1.04]},
+        "yaxis": axis("Pairs solved", tickformat=".0%", range=[-0.04, 1.04]),
     }
     return Figure(
         id=f"neural-{name}",

@@ -6,13 +6,14 @@ import numpy as np
 
 from apps.tabs.mmd_reg.neural.problem import Cutter
 from apps.tabs.mmd_reg.neural.settings import ScaleSettings
+from apps.tabs.shared.traces import axis
 from apps.workbench import NEUTRAL, PALETTE, Context, Events, Figure, Progress, Report, Stat, View
 from backend.errors import InputError
 from backend.methods.mmd_reg.neural.losses import NEAR
 from backend.methods.mmd_reg.neural.scale_learning import SCALE_RANGE, Lessons, ScaleStep, learn_scale
 
 _SWEEP = np.geomspace(*SCALE_RANGE, 9)
-_SCALE_AXIS = {"title": {"text": "Length scale ℓ (radii)"}, "type": "log", "tickvals": [0.03, 0.1, 0.3, 1, 3]}
+_SCALE_AXIS = axis("Length scale ℓ (radii)", type="log", tickvals=[0.03, 0.1, 0.3, 1, 3])
 
 
 def learn(settings: ScaleSettings, context: Context) -> Events:
@@ -85,7 +86,7 @@ def _views(steps: list[ScaleStep], sweep: list[float], total: int) -> list[View]
             {**grey, "x": [0, total], "y": [_SWEEP[np.argmin(sweep)]] * 2, "name": "The sweep's best"}
         )
         valley.append({**grey, "x": _SWEEP, "y": sweep, "name": "Sweep"})
-    error_axis = {"title": {"text": "Pose error"}, "type": "log", "dtick": "D2", "tickformat": "~g"}
+    error_axis = axis("Pose error", type="log", dtick="D2", tickformat="~g")
     return [
         Figure(
             id="path",
@@ -95,7 +96,7 @@ def _views(steps: list[ScaleStep], sweep: list[float], total: int) -> list[View]
             figure={
                 "data": path,
                 "layout": {
-                    "xaxis": {"title": {"text": "Step"}, "range": [-0.5, total + 0.5]},
+                    "xaxis": axis("Step", range=[-0.5, total + 0.5]),
                     "yaxis": scale_axis,
                 },
             },
