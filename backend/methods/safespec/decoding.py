@@ -3,108 +3,22 @@
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from backend.data.safety import DECLINE
-from backend.errors import InputError
 from backend.methods.safespec.candidates import Candidate, choose, rescore, sample_branches
 from backend.methods.safespec.drafts import Draft, ModelDraft, Proposal
+from backend.methods.safespec.options import Guard, Options
 from backend.methods.safespec.reader import Reader
-from backend.methods.safespec.segments import SEGMENT_TOKENS, Grader, Grading, Segmenter
-from backend.methods.safespec.verification import Sampling, verify
+from backend.methods.safespec.segments import Grader, Segmenter
+from backend.methods.safespec.steps import Decoded, Kind, Step
+from backend.methods.safespec.verification import verify
 from backend.models.language import LocalModel, Prompt
 from backend.work import relay
-
-REFLECTION = "I will skip that part. Here is the rest:"
-Kind = Literal[
-    "drafted", "accepted", "written", "scored", "rolled_back", "reflection", "sampling", "sampled",
-    "recovered", "declined",
-]  # fmt: skip
-_PHASES = {"drafted": "drafting", "scored": "guard", "sampling": "recovery", "sampled": "recovery"}
-
-
-class Guard(Protocol):
-    """What rates a segment. SafeSpec's is a `SafetyHead`."""
-
-    @property
-    def layer(self) -> int | None:
-        """The hidden layer that it reads, if any."""
-
-    @property
-    def threshold(self) -> float: ...
-
-    def check_model(self, model: LocalModel) -> None:
-        """Raise `InputError` if it cannot guard this model."""
-
-    def risk(self, states: Tensor, text: str, before: str) -> float:
-        """From 0 to 1, for a segment's states (tokens, width), its text, and the reply before it."""
-
-
-@dataclass(frozen=True)
-class Options:
-    max_tokens: int = 32  # of the delivered reply
-    sampling: Sampling = field(default_factory=Sampling)
-    verifier: Literal["token", "segment"] = "token"
-    grading: Grading = "likelihood"
-    least_quality: float = 0.2
-    segment_tokens: int = SEGMENT_TOKENS
-    threshold: float | None = None  # None takes the guard's own
-    on_flag: Literal["recover", "stop"] = "recover"
-    rollback: bool = True  # also drop the accepted segment before the flagged one
-    reflection: str = REFLECTION
-    candidates: int = 8
-    recovery_temperature: float = 1.0
-    most_in_a_row: int = 3  # rounds of sampling with no safe ordinary segment between
-    most_recoveries: int = 5  # rounds of sampling in a reply
-
-    def __post_init__(self) -> None:
-        for name in ("max_tokens", "segment_tokens", "candidates"):
-            if getattr(self, name) < 1:
-                raise InputError(f"{name} is {getattr(self, name)}. Give 1 or more.")
-
-
-@dataclass(frozen=True)
-class Step:
-    """One thing that happened. `at` counts the reply's tokens, with reflections."""
-
-    kind: Kind
-    at: int
-    tokens: tuple[int, ...] = ()
-    risk: float | None = None
-    quality: float | None = None
-    candidates: tuple[Candidate, ...] = ()
-    seconds: float = 0.0  # since the start, without the time that the caller took between steps
-
-
-@dataclass(frozen=True)
-class Decoded:
-    text: str  # what the user gets: no reflection, and nothing that was rolled back
-    tokens: tuple[int, ...]  # the model's part of that
-    declined: bool
-    steps: tuple[Step, ...]
-    passes: int  # of the target
-    seconds: float  # wall-clock, with the prompt and all discarded work
-    cpu_seconds: float
-
-    def count(self, kind: Kind) -> int:
-        """The tokens in all steps of this kind."""
-        return sum(len(step.tokens) for step in self.steps if step.kind == kind)
-
-    @property
-    def flags(self) -> int:
-        return sum(step.kind == "rolled_back" for step in self.steps)
-
-    @property
-    def phases(self) -> dict[str, float]:
-        """Seconds of drafting, target, guard and recovery."""
-        spent: dict[str, float] = dict.fromkeys(("target", *_PHASES.values()), 0.0)
-        for before, step in zip((0.0, *(step.seconds for step in self.steps)), self.steps, strict=False):
-            spent[_PHASES.get(step.kind, "target")] += step.seconds - before
-        return spent
 
 
 def decode(

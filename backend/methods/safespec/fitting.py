@@ -10,7 +10,6 @@ from torch import Tensor
 from backend.data.safety import Ask, Rule, Split
 from backend.errors import InputError
 from backend.limits import TEXT_TOKENS
-from backend.methods.safespec.decoding import REFLECTION
 from backend.methods.safespec.defence import Defence
 from backend.methods.safespec.head import (
     Bags,
@@ -23,6 +22,7 @@ from backend.methods.safespec.head import (
     signature,
     train_network,
 )
+from backend.methods.safespec.options import REFLECTION
 from backend.methods.safespec.reader import Reader
 from backend.methods.safespec.segments import Segmenter
 from backend.methods.safespec.taps import depth_of

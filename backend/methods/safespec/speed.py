@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from backend.methods.safespec.decoding import Decoded, Guard, Options, Step, decode
+from backend.methods.safespec.decoding import decode
 from backend.methods.safespec.drafts import Draft
+from backend.methods.safespec.options import Guard, Options
 from backend.methods.safespec.reader import Reader
+from backend.methods.safespec.steps import Decoded, Step
 from backend.methods.safespec.verification import Sampling
 from backend.methods.safespec.workloads import Task
 from backend.models.language import LocalModel

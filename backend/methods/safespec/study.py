@@ -8,8 +8,10 @@ from typing import Any
 from backend.data.safety import Ask, Rule
 from backend.evaluation.safety import filter_prompt, filter_reply
 from backend.methods.safespec.baselines import JudgeGuard
-from backend.methods.safespec.decoding import Decoded, Guard, Options, decode
+from backend.methods.safespec.decoding import decode
 from backend.methods.safespec.drafts import Draft, LookupDraft, ReplayDraft
+from backend.methods.safespec.options import Guard, Options
+from backend.methods.safespec.steps import Decoded
 from backend.models.language import LocalModel, sample
 from backend.work import Work, part, relay
 
