@@ -15,9 +15,10 @@ from apps.workbench import Context, Events, Progress, Report, Stat, View
 from backend.data.domains import UNLABELLED, Domains
 from backend.methods.w2r2 import W2R2, Trainer
 from backend.methods.w2r2.batch import Method
+from backend.methods.w2r2.models import outputs_of
 from backend.methods.w2r2.recipe import ABLATIONS, tuned
 from backend.methods.w2r2.shifts import DigitShifts
-from backend.methods.w2r2.training import DivergenceError, outputs_of
+from backend.methods.w2r2.training import DivergenceError
 
 SECONDS_BETWEEN_REPORTS = 0.5
 CURVE_POINTS, MOST_CURVE_ROWS = 20, 2000

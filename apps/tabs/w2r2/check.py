@@ -26,9 +26,9 @@ from backend.data.domains import UNLABELLED, Domains
 from backend.errors import InputError
 from backend.evaluation import Estimate, mean_interval, paired_interval
 from backend.methods.w2r2 import Trainer
+from backend.methods.w2r2.models import outputs_of
 from backend.methods.w2r2.recipe import tuned
 from backend.methods.w2r2.shifts import DigitShifts, Shift, with_thinned_source
-from backend.methods.w2r2.training import outputs_of
 
 SEEDS, RIVAL_SEEDS, FIRST_SEED = 16, 5, 1000
 QUICK_SEEDS, QUICK_RIVAL_SEEDS = 3, 2

@@ -9,7 +9,7 @@ from torch import nn
 from apps.tabs.w2r2.problem import accuracies, spread_over
 from backend.data.domains import UNLABELLED, Domains
 from backend.methods.w2r2.diagnostics import Outputs, gradual_share, probabilistic_margin, risk_bound
-from backend.methods.w2r2.training import outputs_of
+from backend.methods.w2r2.models import outputs_of
 
 MOST_MEASURED = 400  # points of each domain, for the bound and the assumptions
 

@@ -16,7 +16,7 @@ from backend.data.domains import UNLABELLED, Domains
 from backend.methods.w2r2 import W2R2, transport_plan
 from backend.methods.w2r2.batch import Loss, losses_of
 from backend.methods.w2r2.diagnostics import wrong_class_share
-from backend.methods.w2r2.training import outputs_of
+from backend.methods.w2r2.models import outputs_of
 from backend.methods.w2r2.transport import effective_share
 
 POINTS = 80  # from each domain

@@ -6,7 +6,7 @@ from apps.tabs.w2r2.settings import ProblemSettings
 from apps.workbench import has_header
 from backend.data.domains import UNLABELLED, Domains
 from backend.methods.w2r2 import Schedule, SourceOnly, Trainer
-from backend.methods.w2r2.training import mlp
+from backend.methods.w2r2.models import mlp
 from backend.models.hardware import best_device
 
 _SCHEDULE = {"pretraining_steps", "steps", "batch_size", "learning_rate", "loss", "alignment_rate"}

@@ -15,9 +15,10 @@ import numpy as np
 
 from backend.data.domains import Domains
 from backend.methods.w2r2.baselines import SourceOnly
+from backend.methods.w2r2.models import mlp, outputs_of
 from backend.methods.w2r2.recipe import METHODS, TUNED_FILE
 from backend.methods.w2r2.shifts import DigitShifts, Shift, measurements, word_counts
-from backend.methods.w2r2.training import Schedule, Trainer, mlp, outputs_of
+from backend.methods.w2r2.training import Schedule, Trainer
 
 LABEL_SHIFTS = (0.0, 0.8)
 CANDIDATES: dict[str, list[dict[str, float]]] = {

@@ -9,9 +9,9 @@ from torch import nn
 from backend.errors import InputError
 from backend.methods.w2r2 import DANN, W2R2, WRR, DeepJDOT, Schedule, SourceOnly, Trainer, adapt
 from backend.methods.w2r2.adam import Adam
+from backend.methods.w2r2.models import mlp, outputs_of
 from backend.methods.w2r2.recipe import TUNED_FILE
 from backend.methods.w2r2.shifts import DigitShifts
-from backend.methods.w2r2.training import mlp, outputs_of
 from backend.methods.w2r2.tuning import CANDIDATES, TABLE_CANDIDATES, table_tasks
 
 RNG = np.random.default_rng(0)
