@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from backend.methods.mmd_reg.auto import assess_pose, register_auto
 from backend.methods.mmd_reg.frequencies import draw_frequencies
-from backend.methods.mmd_reg.registration import (
-    Iterate,
-    Options,
-    Plan,
-    Registration,
-    plan_registration,
-    register,
-    solve,
-)
+from backend.methods.mmd_reg.planning import Options, Plan, plan_registration
+from backend.methods.mmd_reg.registration import Iterate, Registration, register, solve
 
 if TYPE_CHECKING:
     from backend.methods.mmd_reg.features import exact_mmd2

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from backend.libraries import load_open3d
-from backend.methods.mmd_reg.registration import Plan
+from backend.methods.mmd_reg.planning import Plan
 
 Baseline = Literal["icp", "icp_plane", "gicp"]
 BASELINES: tuple[Baseline, ...] = ("icp", "icp_plane", "gicp")

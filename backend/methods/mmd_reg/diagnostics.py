@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from backend.methods.mmd_reg.frequencies import Law
 from backend.methods.mmd_reg.kernel import fused_embedding
+from backend.methods.mmd_reg.planning import Plan
 from backend.methods.mmd_reg.poses import apply_pose
-from backend.methods.mmd_reg.registration import Plan
 
 _FIT_POINTS = 10_000
 

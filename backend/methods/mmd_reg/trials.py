@@ -13,8 +13,9 @@ from backend.methods.mmd_reg.clouds import Extent
 from backend.methods.mmd_reg.features import draw_frequencies, exact_mmd2
 from backend.methods.mmd_reg.kernel import fused_residual
 from backend.methods.mmd_reg.pairs import Pair
+from backend.methods.mmd_reg.planning import Options, plan_registration
 from backend.methods.mmd_reg.poses import Frame, rotation_error
-from backend.methods.mmd_reg.registration import Options, plan_registration, register
+from backend.methods.mmd_reg.registration import register
 from backend.methods.mmd_reg.solver import levenberg_marquardt
 
 

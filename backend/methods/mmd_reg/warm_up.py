@@ -7,7 +7,8 @@ import numpy as np
 from backend.methods.mmd_reg.auto.surfaces import build_levels
 from backend.methods.mmd_reg.auto.voting import vote
 from backend.methods.mmd_reg.clouds import Extent
-from backend.methods.mmd_reg.registration import Options, register
+from backend.methods.mmd_reg.planning import Options
+from backend.methods.mmd_reg.registration import register
 from backend.methods.mmd_reg.weighting import estimated_radii
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from backend.methods.mmd_reg.auto.search import Origin, Search, search_pose
 from backend.methods.mmd_reg.auto.trust import Trust, assess_pose
-from backend.methods.mmd_reg.registration import plan_registration
+from backend.methods.mmd_reg.planning import plan_registration
 
 __all__ = ["AutoRegistration", "Origin", "Search", "Trust", "assess_pose", "register_auto", "search_pose"]
 

@@ -11,8 +11,9 @@ from backend.methods.mmd_reg.auto.refinement import loosest_shift, refine
 from backend.methods.mmd_reg.auto.surfaces import Levels, build_levels
 from backend.methods.mmd_reg.auto.voting import vote
 from backend.methods.mmd_reg.grid import voxel_summary
+from backend.methods.mmd_reg.planning import Plan, Stage
 from backend.methods.mmd_reg.poses import make_pose
-from backend.methods.mmd_reg.registration import Plan, Stage, solve
+from backend.methods.mmd_reg.registration import solve
 from backend.methods.mmd_reg.weighting import WeightedCloud
 
 Origin = Literal["paper", "starts", "votes"]

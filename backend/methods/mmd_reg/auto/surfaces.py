@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from backend.methods.mmd_reg.compiled import parallel_map
 from backend.methods.mmd_reg.grid import voxel_labels, voxel_summary
-from backend.methods.mmd_reg.registration import Plan
+from backend.methods.mmd_reg.planning import Plan
 from backend.methods.mmd_reg.weighting import WeightedCloud, without_lone_points
 from backend.threads import thread_budget
 

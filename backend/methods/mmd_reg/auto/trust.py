@@ -7,8 +7,8 @@ import numpy as np
 from backend.methods.mmd_reg.auto.contact import measure_contact
 from backend.methods.mmd_reg.auto.refinement import stiffness
 from backend.methods.mmd_reg.auto.search import Search, polish, search_pose, settle
+from backend.methods.mmd_reg.planning import Plan
 from backend.methods.mmd_reg.poses import check_pose, rotation_error
-from backend.methods.mmd_reg.registration import Plan
 
 _LEAST_SCORE = 0.13
 _LEAST_STIFFNESS = 0.05

@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 from backend.methods.mmd_reg.neural.inference import FIXED_SCALE, Guess, Prepared, predict, refine
 from backend.methods.mmd_reg.neural.network import Form
 from backend.methods.mmd_reg.pairs import Pair
+from backend.methods.mmd_reg.planning import Options
 from backend.methods.mmd_reg.poses import apply_pose, rotation_error, translation_error
-from backend.methods.mmd_reg.registration import Options, register
+from backend.methods.mmd_reg.registration import register
 
 SOLVER = Options(first_scale=0.8)  # chosen on the validation families
 
