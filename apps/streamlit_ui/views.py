@@ -3,7 +3,7 @@
 import base64
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
@@ -33,13 +33,15 @@ def as_text(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
-def draw_findings(report: Report) -> None:
+def draw_findings(report: Report, reasons: Mapping[str, str]) -> None:
     if report.summary:
         st.markdown(as_text(report.summary))
     for claim in report.claims:
         with st.container(border=True, gap="xsmall"):
             st.markdown(f":{VERDICT_COLORS[claim.verdict]}-badge[{claim.verdict}] {as_text(claim.claim)}")
             st.caption(as_text(evidence(claim.model_dump())))
+            if claim.id in reasons:
+                st.markdown(as_text(reasons[claim.id]))
     with st.container(horizontal=True):
         for stat in report.stats:
             st.metric(
@@ -108,7 +110,7 @@ def _draw_content(tab: Tab, view: View, source: Source, key: str, adjust: Adjust
         case ColoredText():
             _colored_text(view)
         case Audio():
-            st.audio(base64.b64decode(view.wav))
+            st.audio(base64.b64decode(view.wav), alt=view.title.strip() or None)
         case Widget():
             _widget(tab, view, source, key, adjust)
 
@@ -116,7 +118,8 @@ def _draw_content(tab: Tab, view: View, source: Source, key: str, adjust: Adjust
 def _figure(view: Figure, key: str) -> None:
     template = plotly_template(dark=st.context.theme.type == "dark")
     layout = {**view.figure["layout"], "template": template, "height": view.height}
-    st.plotly_chart({**view.figure, "layout": layout}, key=key, theme=None, config=_PLOT_CONFIG)
+    alt = f"{view.title}. {view.caption}".strip()
+    st.plotly_chart({**view.figure, "layout": layout}, key=key, theme=None, config=_PLOT_CONFIG, alt=alt)
 
 
 def _table(view: Table) -> None:
@@ -134,7 +137,12 @@ def _table(view: Table) -> None:
 
 
 def _picture(picture: Picture) -> None:
-    st.image(f"data:image/png;base64,{picture.png}", as_text(picture.label), width="stretch")
+    st.image(
+        f"data:image/png;base64,{picture.png}",
+        as_text(picture.label),
+        width="stretch",
+        alt=picture.label.strip() or None,
+    )
 
 
 def _colored_text(view: ColoredText) -> None:

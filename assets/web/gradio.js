@@ -1,7 +1,8 @@
 // The browser's half of apps/gradio_ui. Each export drives one gr.HTML component.
 import { followLink, onArrival, onSight, ownAddress, travel, visible } from "./navigation.js";
-import { address, make, plotly } from "./page.js";
+import { address, jumpTo, make, plotly } from "./page.js";
 import { mountReport } from "./report.js";
+import { mountTours } from "./tour.js";
 import { viewGrid } from "./views.js";
 
 export { number } from "./number-input.js";
@@ -16,18 +17,24 @@ function follow({ props, watch }, show) {
 /** `experiments` lists each tab's experiment ids. The value is where an opened run file leads. */
 export function masthead(component, experiments) {
   const home = make("a", { href: "?", "data-tab": "overview" }, make("img", { src: address("web/icon.svg"), alt: "" }), "Livepaper");
+  const skip = make("button", { class: "lp-button lp-skip", "data-jump": ".lp-overview, .lp-heading" }, "Skip the list of papers");
   const theme = make("button", { class: "lp-button lp-small", onclick: () => document.body.classList.toggle("dark") }, "Light / dark");
-  component.element.replaceChildren(make("header", { class: "lp-masthead" }, home, theme));
+  component.element.replaceChildren(make("header", { class: "lp-masthead" }, skip, home, theme));
   document.addEventListener("click", (event) => {
     const target = event.target.closest("[data-tab], [data-jump]");
     if (!target || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     const { tab, experiment, preset, jump } = target.dataset;
-    if (jump) [...document.querySelectorAll(jump)].find(visible)?.scrollIntoView({ behavior: "smooth" });
+    if (jump) jumpTo([...document.querySelectorAll(jump)].find(visible));
     else travel(tab, experiment, preset && { preset });
   });
   follow(component, ({ tab, experiment }) => tab && travel(tab, experiment, {}));
   followLink(experiments, (link) => component.trigger("astray", { link }));
+}
+
+export function tours({ element }) {
+  const arrival = ({ preset, tab, experiment }) => (preset ? { preset } : { link: { tab, experiment } });
+  mountTours(element, (stop) => (stop ? travel(stop.tab, stop.experiment, arrival(stop)) : travel("overview")));
 }
 
 export function overview({ element }) {

@@ -1,7 +1,7 @@
 // What every script on the page needs: elements, addresses, the theme and plotly.js.
 
-/** An address under /livepaper/, wherever the app is mounted. */
-export const address = (path) => new URL(`../${path}`, import.meta.url).href;
+/** An address under /livepaper/, wherever the app is mounted. In a notebook, the report carries its files. */
+export const address = (path) => (globalThis.livepaperFiles ? (livepaperFiles[path] ?? "about:invalid") : new URL(`../${path}`, import.meta.url).href);
 
 /** An element. String children become text, never markup. `on…` attributes are listeners. */
 export function make(tag, attributes = {}, ...children) {
@@ -13,6 +13,13 @@ export function make(tag, attributes = {}, ...children) {
   }
   element.append(...children.flat().filter((child) => child != null && child !== false && child !== ""));
   return element;
+}
+
+/** Scroll to a part of the page, and take the keyboard's focus along. */
+export function jumpTo(element) {
+  element?.setAttribute("tabindex", -1);
+  element?.focus({ preventScroll: true });
+  element?.scrollIntoView({ behavior: matchMedia("(prefers-reduced-motion)").matches ? "auto" : "smooth" });
 }
 
 export async function getJson(path) {
