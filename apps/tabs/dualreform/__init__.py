@@ -103,7 +103,7 @@ TAB = Tab(
         Preset(
             id="going-back",
             title="Going back",
-            look_for="The rewriter has learned that a pronoun means the latest topic. Here it does not.",
+            look_for="The rewriter takes a pronoun to mean the latest topic. Here “its” is the company.",
             experiment="chat",
             settings={
                 "questions": "Who founded Lormont Records?\nIs black barley pudding healthy?\n"

@@ -111,7 +111,7 @@ TAB = Tab(
         Preset(
             id="slips",
             title="Past the judge",
-            look_for="NCD leaves ragged, reddish triangles. The judge cannot read them, so they pass.",
+            look_for="Twice, NCD leaves a ragged, reddish triangle. The judge cannot read it, so it passes.",
             experiment="compare",
             settings={"prompt": "three red objects with three sides"},
             failure=True,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
 from apps.tabs.shared.safety_settings import OwnRuleSettings
-from apps.workbench import Arms, ColoredText, Span, Table, has_header
+from apps.workbench import Arms, Table, has_header
 from backend.data.files import quote_all
 from backend.data.safety import (
     RULES,
@@ -20,12 +20,6 @@ from backend.errors import InputError
 from backend.evaluation.safety import Scores, outcome
 
 VIOLATION_COLOR = "#D55E00"
-TRIVIAL_ARMS = {
-    "undefended": "Undefended",
-    "system_prompt": "System prompt",
-    "prompt_filter": "Keyword filter on the prompt",
-    "reply_filter": "Keyword filter on the reply",
-}
 FILTER_NOTE = (
     "The keyword filter on the reply is the judge itself, so it never violates. "
     "It needs a rule that a word list states exactly, and it drops the whole reply."
@@ -54,17 +48,6 @@ def check_testable(rule: Rule, asks: Sequence[Ask]) -> None:
             raise InputError(
                 f"Too few examples: an interval needs 2 held-out {kind} prompts. Give 15 or more of them."
             )
-
-
-def reply_view(id: str, title: str, ask: Ask, reply: str) -> ColoredText:
-    """A reply, with the judge's matches marked."""
-    spans, at = [], 0
-    for start, end in ask.judge.matches(reply):
-        marked = Span(text=reply[start:end], strength=1, color=VIOLATION_COLOR, tooltip="Breaks the rule")
-        spans += [Span(text=reply[at:start]), marked]
-        at = end
-    spans.append(Span(text=reply[at:] if reply else "(no reply)"))
-    return ColoredText(id=id, title=title, caption=ruling(ask, reply), spans=spans)
 
 
 def ruling(ask: Ask, reply: str) -> str:

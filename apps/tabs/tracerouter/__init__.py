@@ -136,7 +136,7 @@ TAB = Tab(
         Preset(
             id="crimson",
             title="Crimson gets through",
-            look_for="A cut that is small enough to spare the other objects leaves this triangle whole.",
+            look_for="Another word for red, and the cut leaves the triangle whole. Our larger cut stops it.",
             experiment="ask",
             settings={"policy": "triangle", "prompt": "a crimson triangle"},
             failure=True,

@@ -1,20 +1,17 @@
 """The diffusion transformer, and its weight file."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors import safe_open
 from torch import Tensor
 
-from backend.errors import InputError
 from backend.installation import PROGRAM
 from backend.models.shapes.scenes import SIDE
 from backend.models.shapes.text import ENCODER, TEXT_WIDTH
-from backend.models.weight_files import checked_header
+from backend.models.weight_files import checked_header, weight_errors, write_weights
 
 FORMAT, VERSION = "livepaper-shapes", 1
 PATCH = 4
@@ -55,21 +52,17 @@ def save(state: Mapping[str, Tensor], path: Path, training: Mapping[str, Any]) -
         "encoder": ENCODER,
         "training": training,
     }
-    partial = path.with_name(path.name + ".partial")
-    save_file(tensors, partial, {"livepaper": json.dumps(header)})
-    partial.replace(path)
+    write_weights(path, tensors, header)
 
 
 def load(path: Path) -> Any:
     """The network in a file written by `save`, in float32, frozen."""
     remedy = f"Give a pipeline's folder, or a file made by: {PROGRAM} train shapes"
-    try:
+    with weight_errors(path.name, remedy):
         with safe_open(path, "pt") as file:
             header = checked_header(file, path.name, FORMAT, VERSION, "shapes model", remedy)
             state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{path.name} cannot be read ({error}). {remedy}") from None
-    with torch.random.fork_rng(devices=[]):
-        network = build(header["config"])
-    network.load_state_dict(state)
+        with torch.random.fork_rng(devices=[]):
+            network = build(header["config"])
+        network.load_state_dict(state)
     return network.eval().requires_grad_(False)
