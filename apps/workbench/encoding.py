@@ -15,7 +15,7 @@ def to_json_value(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, Mapping):
         return {str(key): to_json_value(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [to_json_value(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from apps.workbench.catalog import claim_records
 from apps.workbench.examples import examples_of
 from apps.workbench.registry import Registry
 from apps.workbench.report import Mark
 from apps.workbench.shelf import Shelf
-from apps.workbench.tab import Group, Tab
+from apps.workbench.tab import Tab
 
 HEADLINE = "Papers that you can run"
 INVITATION = "See an ICML 2026 method work, try it on your own data, and check whether its claim holds."
@@ -36,10 +36,10 @@ class Card:
 
 
 def cards_by_group(registry: Registry, shelf: Shelf) -> dict[str, list[Card]]:
-    groups = {
-        group: [_card(tab, shelf) for tab in registry if tab.group == group] for group in get_args(Group)
-    }
-    return {group: cards for group, cards in groups.items() if cards}
+    groups: dict[str, list[Card]] = {}
+    for tab in registry:
+        groups.setdefault(tab.group, []).append(_card(tab, shelf))
+    return groups
 
 
 def _card(tab: Tab, shelf: Shelf) -> Card:

@@ -17,12 +17,15 @@ class Source:
 
 
 def equation_source(tab: Tab) -> Source:
+    """`tab.equation` may name a package, whose files are then searched."""
     module, _, name = tab.equation.partition(":")
-    file = module.replace(".", "/") + ".py"
-    for node in ast.walk(ast.parse((ROOT / file).read_bytes())):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name.rpartition(".")[2]:
-            return Source(file, name, node.lineno, node.end_lineno or node.lineno)
-    raise LookupError(f"{file} defines no {name}")
+    place = ROOT.joinpath(*module.split("."))
+    for path in [*place.parent.glob(f"{place.name}.py"), *sorted(place.glob("*.py"))]:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name.rpartition(".")[2]:
+                file = path.relative_to(ROOT).as_posix()
+                return Source(file, name, node.lineno, node.end_lineno or node.lineno)
+    raise LookupError(f"{module} defines no {name}. Correct the equation of the tab {tab.id}.")
 
 
 def source_link(tab: Tab) -> str:

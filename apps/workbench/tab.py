@@ -4,13 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from apps.workbench.locations import ASSETS
 from apps.workbench.settings import Settings
 from backend.errors import InputError
-
-Group = Literal["Start here", "Learning under shift", "Preferences", "Safer generation", "Agents"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +53,7 @@ class Tab:
     id: str
     title: str
     tagline: str
-    group: Group
+    group: str  # its heading on the overview; groups stand in the registry's order
     paper: Paper
     folder: Path  # holds lesson.md, differences.md and perhaps reasons.md
     equation: str  # "module:function" of the lesson's key equation
