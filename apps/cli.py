@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from apps import flags
 from apps.publishing import add_commands
 from apps.workbench import terminal
 from apps.workbench.catalog import claims_of, describe, listing
-from apps.workbench.controls import Control, form_controls
 from apps.workbench.examples import Example, examples_of
 from apps.workbench.health import warn_about_missing_libraries
 from apps.workbench.hosting import Hosting, fixed_settings, on_a_space
@@ -39,6 +39,10 @@ def main(argv: Sequence[str] | None = None, registry: Registry | None = None) ->
             words[1:1] = _flags_from_the_environment()
         if words[0] == "run":
             _run(registry, words[1:])
+        elif words[0] == "sweep":
+            from apps.sweeps import sweep
+
+            sweep(registry, words[1:])
         else:
             arguments = _parser().parse_args(words)
             arguments.command(registry, arguments)
@@ -91,6 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     add("list", _list, "list the tabs and their experiments")
     add("describe", _describe, "show each experiment's settings and metrics").add_argument("id")
     add("run", None, "run an experiment: run ID [EXPERIMENT] [--SETTING VALUE]...")
+    add("sweep", None, "run a grid of settings and seeds: sweep ID [EXPERIMENT] --grid SETTING=A,B --out DIR")
     add("show", _show, "show a run file without computing").add_argument("file", type=Path)
     add("claims", _claims, "show the verdicts of the stored claim checks")
     refresh = add("refresh", _refresh, "remake stored runs", with_json=False)
@@ -155,33 +160,14 @@ def _claims(registry: Registry, arguments: argparse.Namespace) -> None:
 
 
 def _run(registry: Registry, words: list[str]) -> None:
-    """The flags depend on the experiment, so its ids are read before the parser is built."""
-    ids: list[str] = []
-    leading_json = [words.pop(0)] if words[:1] == ["--json"] else []
-    while words and len(ids) < 2 and not words[0].startswith("-"):
-        ids.append(words.pop(0))
-    if not ids:
-        usage = (
-            f"{PROGRAM} run ID [EXPERIMENT] [--SETTING VALUE]... The ids are: {', '.join(registry.modules)}."
-        )
-        if words[:1] in (["-h"], ["--help"]):
-            return print(f"usage: {usage}")
-        raise InputError(f"Name a tab: {usage}")
-    tab = registry.tab(ids[0])
-    experiment = tab.experiment(ids[1] if len(ids) > 1 else None)
-    controls = form_controls(experiment.settings)
-    parser = _run_parser(f"{PROGRAM} run {tab.id} {experiment.id}", experiment.summary, controls)
-    arguments, unknown = parser.parse_known_args(leading_json + words)
-    if unknown:
-        flags = ", ".join(control.flag for control in controls)
-        raise InputError(f"{tab.id} {experiment.id} does not take {unknown[0]}. Its settings are: {flags}.")
+    own = argparse.ArgumentParser(add_help=False)
+    own.add_argument("--out", type=Path, metavar="RUN.zip", help="save a run file")
+    request = flags.parse(registry, "run", words, own)
+    arguments = request.arguments
     if arguments.out:
         _check_writable(arguments.out)
-    values = {
-        control.name: getattr(arguments, control.name) for control in controls if control.name in arguments
-    }
     with Runner(registry) as runner:
-        job = runner.submit(tab.id, experiment.id, values, arguments.from_run)
+        job = runner.submit(request.tab.id, request.experiment.id, request.values, arguments.from_run)
         try:
             run = terminal.follow(job)
         finally:
@@ -191,22 +177,6 @@ def _run(registry: Registry, words: list[str]) -> None:
     _print(arguments, run.result(), terminal.run_text(run))
     if arguments.out:
         run.save(arguments.out)
-
-
-def _run_parser(name: str, summary: str, controls: Sequence[Control]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=name, description=summary, allow_abbrev=False)
-    for control in controls:
-        flags = dict.fromkeys([control.flag, f"--{control.name}"])
-        manner: dict[str, Any] = {"nargs": "?", "const": "true"} if control.kind == "switch" else {}
-        manner |= {"action": "append"} if control.kind == "columns" else {}
-        help = terminal.control_text(control).replace("%", "%%")
-        parser.add_argument(*flags, dest=control.name, default=argparse.SUPPRESS, help=help, **manner)
-    parser.add_argument(
-        "--from", dest="from_run", type=Path, metavar="RUN.zip", help="take artifacts from a run"
-    )
-    parser.add_argument("--out", type=Path, metavar="RUN.zip", help="save a run file")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    return parser
 
 
 def _check_writable(path: Path) -> None:

@@ -50,7 +50,7 @@ def execute(
 ) -> Generator[Progress | Chunk | Report | Kept, None, None]:
     """Yield the experiment's events, then its `Run`. Closing this generator stops the experiment."""
     started = time.perf_counter()
-    settings, inputs = _with_inputs(tab, validate(experiment.settings, values), from_run)
+    settings, inputs = with_inputs(tab, validate(experiment.settings, values), from_run)
     recorded = recorded_values(settings)
     identity = [tab.id, experiment.id, recorded, {name: item.sha256 for name, item in inputs.items()}]
     context = Context(lambda: _resume_folder(tab, identity))
@@ -127,7 +127,7 @@ def _torch_threads(experiment: Experiment) -> Iterator[None]:
         torch.set_num_threads(budget)
 
 
-def _with_inputs(tab: Tab, settings: Settings, from_run: Path | None) -> tuple[Settings, dict[str, Input]]:
+def with_inputs(tab: Tab, settings: Settings, from_run: Path | None) -> tuple[Settings, dict[str, Input]]:
     """Check and hash the uploads, and load the artifacts."""
     inputs, artifacts = {}, {}
     for control in controls_of(type(settings)):
