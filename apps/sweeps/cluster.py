@@ -49,6 +49,8 @@ def cluster_slots(
     address: str, plan: Plan, modules: Mapping[str, str], needs: Needs, jobs: int | None, most: int
 ) -> Iterator[list["ClusterSlot"]]:
     """`jobs` slots, or as many as fit, and never over `most`."""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
     environment = {name: value for name, value in os.environ.items() if name.startswith("LIVEPAPER_MAX_")}
     if not needs.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ""  # or a model would take a GPU that Ray has given to another

@@ -125,9 +125,10 @@ def _updates(statuses: Iterable[Status], count: int) -> Iterator[tuple[float | N
         if status.failed:
             cell, message = status.failed
             yield None, f"Failed: {cell.label}: {message}"
-        running = f"{status.running} running" if status.running else "waiting for a worker"
+        running = f", {status.running} running" * bool(status.running)
+        stalled = ", waiting for the cluster to place a worker" * status.is_stalled
         if status.ended < count:
-            yield status.ended / count, f"{status.ended} of {count} cells ended, {running}"
+            yield status.ended / count, f"{status.ended} of {count} cells ended{running}{stalled}"
 
 
 def _say(text: str) -> None:

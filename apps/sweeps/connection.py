@@ -3,9 +3,10 @@
 import logging
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,11 +23,11 @@ _QUIET = {"logging_level": logging.ERROR}
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """The `ray` module, connected to `address`: HOST:PORT, "auto" or "local"."""
-    address = os.environ.get("RAY_ADDRESS") or address if address == "auto" else address
     head = None if address in ("auto", "local") else _host_and_port(address)
     is_here = address == "local" or (head is not None and head[0] in loopback.HOSTS)
     with ExitStack() as stack:
         stack.enter_context(_environment(loopback.NO_REPORTS | (loopback.ONE_MACHINE if is_here else {})))
+        stack.enter_context(redirect_stdout(sys.stderr))  # where Ray prints that a node has died
         ray = _import_ray()
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="livepaper-"))
         stack.callback(ray.shutdown)

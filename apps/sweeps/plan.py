@@ -127,7 +127,11 @@ class _CellMaker:
         }
         hashes = {name: source.sha256 for name, source in sources.items() if source.is_model}
         hashes |= {name: item.sha256 for name, item in inputs.items()}
-        identity = json.dumps([self._tab.id, self._experiment.id, recorded, hashes, private], sort_keys=True)
+        # A default may be written 40, and the same value from a flag is 40.0.
+        numbers = {name: float(value) for name, value in recorded.items() if type(value) is int}
+        identity = json.dumps(
+            [self._tab.id, self._experiment.id, recorded | numbers, hashes, private], sort_keys=True
+        )
         return Cell(
             id=f"seed{settings.seed}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}",
             point={name: self._shown(name, values[name], name in private) for name in self._swept},

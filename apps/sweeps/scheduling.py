@@ -41,6 +41,7 @@ class Status:
     ended: int
     running: int
     failed: tuple[Cell, str] | None = None  # just now, with its message
+    is_stalled: bool = False  # no slot has been free for a while
 
 
 class Scheduler:
@@ -54,7 +55,7 @@ class Scheduler:
         self._news: queue.SimpleQueue[tuple[Cell, Failure | None] | Exception | None] = queue.SimpleQueue()
 
     def run(self) -> Generator[Status, None, None]:
-        """Yields whenever a cell starts or ends. Closing it stops every slot."""
+        """Yields when a cell starts or ends, and now and then. Closing it stops every slot."""
         stop = threading.Event()
         threads = [
             threading.Thread(target=self._work, args=(slot, stop), daemon=True) for slot in self._slots
@@ -64,9 +65,12 @@ class Scheduler:
             for thread in threads:
                 thread.start()
             while ended < self._count:
-                news = failed = None
-                with suppress(queue.Empty):
+                failed = None
+                try:
                     news = self._news.get(timeout=_QUIET_SECONDS)
+                except queue.Empty:
+                    yield Status(ended, len(self._running), is_stalled=not self._running)
+                    continue
                 if isinstance(news, Exception):
                     raise news
                 if news:

@@ -8,6 +8,8 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
 
+from apps.cli import main
+from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
 from tests.browser.pages import Experiment
 
@@ -140,6 +142,19 @@ def test_a_pinned_run_stands_beside_the_next(page):
     expect(toy.report.locator("[data-view=bars] .js-plotly-plot")).to_have_count(2)
     toy.report.get_by_text("Unpin").click()
     expect(toy.report.locator("[data-view=bars]")).to_have_count(1)
+
+
+def test_a_sweeps_summary_opens_and_its_page_needs_no_server(page, tmp_path):
+    words = ["sweep", "toy", "--grid", "outliers=0,0.3", "--seeds", "2", "--out", str(tmp_path)]
+    assert main(words, Registry({"toy": "tests.toy"})) == 0
+    toy = opened(page)
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Open a run file").click()
+    chooser.value.set_files(tmp_path / "summary.zip")
+    expect(toy.report.locator("[data-view=plot-1] .errorbar")).to_have_count(4)
+    assert toy.download("results.csv").read_bytes() == (tmp_path / "results.csv").read_bytes()
+    page.goto((tmp_path / "plots.html").as_uri())
+    expect(page.locator("#plot-1 .errorbar")).to_have_count(4)
 
 
 def test_a_run_file_opens_and_its_text_stays_text(page, tmp_path):

@@ -5,6 +5,8 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from apps.cli import main
+from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
 
 
@@ -16,6 +18,15 @@ def server(serve):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_a_sweeps_summary_opens(page, tmp_path):
+    words = ["sweep", "toy", "--grid", "outliers=0,0.3", "--seeds", "2", "--out", str(tmp_path)]
+    assert main(words, Registry({"toy": "tests.toy"})) == 0
+    page.goto("/")
+    page.locator("input[type=file]").set_input_files(tmp_path / "summary.zip")
+    expect(page.get_by_text("Cells: 4 finished")).to_be_visible()
+    expect(page.locator(".js-plotly-plot").first.locator(".errorbar")).to_have_count(4)
 
 
 def test_the_overview_leads_to_every_kind_of_view_and_a_preset(page):

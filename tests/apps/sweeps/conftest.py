@@ -55,8 +55,7 @@ def start(tmp_path):
 
         def end():
             printed, err = process.communicate(timeout=PATIENCE_SECONDS)
-            result = json.loads(printed) if printed.startswith("{") else {}
-            return SimpleNamespace(status=process.returncode, out=printed, err=err, **result)
+            return SimpleNamespace(status=process.returncode, err=err, **json.loads(printed or "{}"))
 
         process.end = end
         started.append(process)

@@ -14,7 +14,7 @@ from apps.sweeps import loopback, sources
 from apps.sweeps.cluster import Needs
 from apps.workbench.runs import open_run
 from backend.installation import ROOT
-from tests.ray_nodes import kill_with_children, two_nodes
+from benchmarks.ray_nodes import kill_with_children, two_nodes
 
 OTHER_TAB = """
 from dataclasses import replace

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ class Nodes:
 
 
 @contextmanager
-def two_nodes():
+def two_nodes() -> Iterator[Nodes]:
     """Each has one CPU. The second also claims a GPU, which Ray only counts."""
     with tempfile.TemporaryDirectory(
         prefix="ray-", ignore_cleanup_errors=True
@@ -36,12 +37,13 @@ def two_nodes():
         own = {**loopback.NO_REPORTS, **loopback.ONE_MACHINE, "PYTHONPATH": f"{ROOT}{os.pathsep}{folder}"}
         inherited = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
         with subprocess.Popen(
-            [sys.executable, "-m", "tests.ray_nodes"],
+            [sys.executable, "-m", "benchmarks.ray_nodes"],
             env=inherited | shared | own,
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         ) as process:
+            assert process.stdout
             address, raylet = json.loads(process.stdout.readline())
             owner = psutil.Process(process.pid)
             try:
@@ -50,13 +52,13 @@ def two_nodes():
                 kill_with_children(owner)
 
 
-def kill_with_children(process):
+def kill_with_children(process: psutil.Process) -> None:
     for member in [process, *process.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
             member.kill()
 
 
-def _serve():
+def _serve() -> None:
     from ray.cluster_utils import Cluster
 
     node = {"node_ip_address": LOOPBACK, "include_dashboard": False, "resources": loopback.NO_TPUS}
