@@ -10,10 +10,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from apps.workbench import Context, Events, Experiment, Paper, Progress, Report, Settings, Tab, setting
 from apps.workbench.execution import execute
+from apps.workbench.runs import open_run
 from apps.workbench.terminal import table
 from backend.installation import ROOT
 
@@ -54,6 +56,13 @@ TAB = Tab(
 )
 
 
+@dataclass(frozen=True)
+class Timing:
+    whole: float  # of the command, from its start to its exit
+    in_cells: float  # as their run files record it. Other load on the machine moves this and `whole` alike
+    between_cells: float  # the mean from one cell's end to the next one's start
+
+
 def bare_seconds(cells: int, work: float) -> float:
     started = time.perf_counter()
     for seed in range(cells):
@@ -61,10 +70,7 @@ def bare_seconds(cells: int, work: float) -> float:
     return time.perf_counter() - started
 
 
-def sweep_seconds(
-    cells: int, work: float, flags: Sequence[str], environment: Mapping[str, str]
-) -> tuple[float, float]:
-    """The whole command's time, and the mean time from one finished cell to the next."""
+def time_sweep(cells: int, work: float, flags: Sequence[str], environment: Mapping[str, str]) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         words = ["sweep", "busy", f"--work={work}", f"--seeds={cells}", "--jobs=1", "--out", folder, *flags]
         started = time.perf_counter()
@@ -78,8 +84,10 @@ def sweep_seconds(
         whole = time.perf_counter() - started
         if ended.returncode:
             raise RuntimeError(ended.stderr)
-        written = sorted(path.stat().st_mtime for path in Path(folder, "cells").iterdir())
-    return whole, (written[-1] - written[0]) / (cells - 1)
+        files = sorted(Path(folder, "cells").iterdir(), key=lambda path: path.stat().st_mtime)
+        span = files[-1].stat().st_mtime - files[0].stat().st_mtime
+        own = [open_run(path).seconds for path in files]
+    return Timing(whole, sum(own), (span - sum(own[1:])) / (cells - 1))
 
 
 def main() -> None:
@@ -91,20 +99,24 @@ def main() -> None:
     options = parser.parse_args()
     cells, work = max(2, options.cells), options.seconds
     bare = bare_seconds(cells, work)
-    times = {"This machine": sweep_seconds(cells, work, [], {})}
+    times = {"This machine": time_sweep(cells, work, [], {})}
     with two_nodes() as nodes:
-        times["Ray, two running nodes"] = sweep_seconds(
-            cells, work, ["--ray", nodes.address], nodes.environment
-        )
-    times["--ray local, with Ray's start"] = sweep_seconds(cells, work, ["--ray", "local"], {})
+        times["Ray, two running nodes"] = time_sweep(cells, work, ["--ray", nodes.address], nodes.environment)
+    times["--ray local, with Ray's start"] = time_sweep(cells, work, ["--ray", "local"], {})
     print(
         f"{cells} cells of {work:g} s took {bare:.1f} s in a plain loop. The target is a ratio under 1.05.\n"
     )
     rows = [
-        [name, f"{whole / bare:.3f}", f"{each * cells / bare:.3f}", f"{whole - each * cells:.1f}"]
-        for name, (whole, each) in times.items()
+        [
+            name,
+            f"{timing.whole / bare:.3f}",
+            f"{timing.whole / timing.in_cells:.3f}",
+            f"{1000 * timing.between_cells:.0f}",
+            f"{timing.whole - timing.in_cells - (cells - 1) * timing.between_cells:.1f}",
+        ]
+        for name, timing in times.items()
     ]
-    print(table(["Sweep", "Whole command ÷ bare", "Cell to cell ÷ bare", "Start and end (s)"], rows))
+    print(table(["Sweep", "÷ the loop", "÷ its own cells", "Between cells (ms)", "Start and end (s)"], rows))
 
 
 if __name__ == "__main__":
