@@ -1,7 +1,9 @@
 """Experiments from Python. Each function returns a run, which displays itself in Jupyter."""
 
+import sys
 import tempfile
-from collections.abc import Generator, Iterator
+import time
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from apps.workbench.runs import Run, open_run
 from backend.errors import InputError
 
 __all__ = ["Run", "open_run", "run", "stored"]
+
+_REDRAW_SECONDS = 0.5
 
 
 def run(
@@ -38,7 +42,7 @@ def run(
                     finished.append(event)
 
     with _as_file(from_run) as source, closing(progress(source)) as updates:
-        terminal.show_progress(updates)
+        _show_progress(updates)
     return finished[-1]
 
 
@@ -49,6 +53,21 @@ def stored(tab: str, name: str | None = None) -> Run:
     if (example := examples.get(name or paper.experiment().id)) and (found := example.load()):
         return found
     raise InputError(f"{tab} has no stored run {name!r}. Choose one of: {', '.join(examples)}.")
+
+
+def _show_progress(updates: Iterable[tuple[float, str]]) -> None:
+    """In Jupyter, on one line that goes at the end. Standard error would leave a red block there."""
+    ipython = sys.modules.get("IPython")
+    if not (ipython and hasattr(ipython.get_ipython(), "kernel")):
+        return terminal.show_progress(updates)
+    line, drawn = ipython.display.display({"text/plain": ""}, raw=True, display_id=True), float("-inf")
+    try:
+        for fraction, message in updates:
+            if time.monotonic() - drawn >= _REDRAW_SECONDS:
+                line.update({"text/plain": terminal.printable(f"{fraction:.0%} {message}")}, raw=True)
+                drawn = time.monotonic()
+    finally:
+        line.update({"text/plain": ""}, raw=True)
 
 
 @contextmanager

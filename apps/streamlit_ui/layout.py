@@ -102,7 +102,7 @@ def _draw_opener(visit: Visit) -> None:
 
 def _draw_overview(visit: Visit, pages: Mapping[str, Any]) -> None:
     st.title(HEADLINE)
-    st.write(INVITATION)
+    st.write(f"{INVITATION} [{CLAIMS_TITLE} ↓](#claims)")
     draw_tour_cards(visit, _go)
     groups = cards_by_group(visit.services.registry, visit.services.shelf)
     for group, cards in groups.items():
@@ -134,9 +134,9 @@ def _draw_claims(cards: list[Card]) -> None:
             f":{VERDICT_COLORS[claim['verdict']]}-badge[{claim['verdict']}] {reason}",
         )
         rows.append(row)
-    st.subheader(CLAIMS_TITLE)
+    st.subheader(CLAIMS_TITLE, anchor="claims")
     st.write(CLAIMS_LEAD)
-    st.markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    st.container(key="claims").markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 
 def _draw_heading(visit: Visit, tab: Tab) -> None:

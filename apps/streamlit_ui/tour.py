@@ -52,7 +52,7 @@ def draw_tour_bar(visit: Visit, go: Go) -> None:
             if at + 1 < len(tour.stops):
                 label = f"Next: {registry.tab(tour.stops[at + 1].tab).title} →"
                 st.button(as_text(label), type="primary", on_click=_move, args=(visit, go, tour, at + 1))
-            st.button("Leave the tour", on_click=st.session_state.pop, args=("tour",))
+            st.button("Leave the tour", on_click=st.session_state.pop, args=("tour", None))
 
 
 def _move(visit: Visit, go: Go, tour: Tour, at: int) -> None:

@@ -12,7 +12,7 @@ from apps.sweeps.cluster import Needs, cluster_slots
 from apps.sweeps.folder import INTERVALS, PLOTS, RESULTS, SUMMARY, Folder, locked
 from apps.sweeps.grid import read_grid
 from apps.sweeps.local import LocalSlot
-from apps.sweeps.plan import Cell, Plan, make_plan
+from apps.sweeps.plan import Cell, Plan, check_utf8, make_plan
 from apps.sweeps.scheduling import Scheduler, Slot, Status
 from apps.sweeps.summary import Summary
 from apps.workbench import terminal
@@ -27,12 +27,16 @@ def sweep(registry: Registry, words: Sequence[str]) -> None:
     request = flags.parse(registry, "sweep", words, _own_flags())
     arguments = request.arguments
     _check_numbers(arguments)
+    check_utf8("--plot", arguments.plot)
     grid = read_grid(request.experiment, arguments.grid)
     plan = make_plan(
         request.tab, request.experiment, request.values, grid, arguments.seeds, arguments.from_run
     )
     with nullcontext() if arguments.dry_run else locked(arguments.out):
-        folder = Folder(arguments.out, plan, accept_new_code=arguments.accept_new_code)
+        try:
+            folder = Folder(arguments.out, plan, accept_new_code=arguments.accept_new_code)
+        except OSError as error:
+            raise InputError(f"Cannot read {arguments.out}: {error.strerror}. Give another --out.") from None
         if arguments.dry_run:
             summary = Summary.of(plan, folder, arguments.plot)
         else:

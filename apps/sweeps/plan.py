@@ -62,6 +62,14 @@ def as_text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def check_utf8(name: str, value: Any) -> None:
+    """A shell passes on any bytes, and the sweep's files could not hold them."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{name} is {value!a:.60}, which is not valid UTF-8. Give it in UTF-8.") from None
+
+
 def make_plan(
     tab: Tab,
     experiment: Experiment,
@@ -88,6 +96,8 @@ def make_plan(
             if offset:
                 settings = _validated(experiment, fixed, point, settings.seed + offset)
             cell = maker.cell(settings)
+            for name, value in (cell.settings | cell.point).items():
+                check_utf8(name, value)
             cells.setdefault(cell.id, cell)  # 0.1 and 0.10 are one value
     return Plan(tab, experiment, list(swept), list(cells.values()), code_version(tab, experiment))
 

@@ -27,8 +27,14 @@ def chosen(means: Sequence[Mean], patterns: Sequence[str]) -> list[Mean]:
     """Those of the metrics that `--plot` names, in its order. Without it, all."""
     if not patterns:
         return list(means)
-    ranks = [next((i for i, p in enumerate(patterns) if fnmatchcase(m.metric, p)), None) for m in means]
+    ranks = [next((i for i, p in enumerate(patterns) if _matches(m, p)), None) for m in means]
     return [means[index] for _, index in sorted((r, i) for i, r in enumerate(ranks) if r is not None)]
+
+
+def _matches(mean: Mean, pattern: str) -> bool:
+    """A pattern names a metric as the tables do, or as `describe` does: arms.*.accuracy."""
+    by_arm = mean.arm and pattern.startswith("arms.")
+    return fnmatchcase(f"arms.{mean.arm}.{mean.metric}" if by_arm else mean.metric, pattern)
 
 
 def figures(plan: Plan, means: Sequence[Mean]) -> tuple[list[Figure], int]:

@@ -26,11 +26,14 @@ from backend.errors import InputError
 _KEY = "shown"
 _SCRIPTS = ("notebook.js", "page.js", "report.js", "views.js", "widget-host.js", "workbench.css")
 _RELATIVE_IMPORT = re.compile(r'(?<=from ")\./')
-# The frame's scripts cannot reach the notebook, so it asks for its height.
+# The frame's scripts cannot reach the notebook, so it asks for its height, and is told JupyterLab's theme.
 _FRAME = """<iframe id="{id}" title="{title}" sandbox="allow-scripts allow-downloads" srcdoc="{page}"
 style="width:100%;height:640px;border:0"></iframe><script>addEventListener("message", (event) => {{
   const frame = document.getElementById("{id}");
-  if (event.source === frame?.contentWindow) frame.style.height = `${{Number(event.data.height)}}px`;
+  if (event.source !== frame?.contentWindow) return;
+  frame.style.height = `${{Number(event.data.height)}}px`;
+  const light = document.body.dataset.jpThemeLight;
+  if (light) event.source.postMessage({{ dark: light === "false" }}, "*");
 }});</script><details><summary>As text</summary><pre>{text}</pre></details>"""
 
 

@@ -1,4 +1,6 @@
 import re
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -38,3 +40,16 @@ def test_the_documented_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], names := {})
     assert notebook.open_run("run.zip").metrics == names["mine"].metrics
+
+
+def test_progress_in_jupyter_is_one_line_that_goes_at_the_end(monkeypatch):
+    shown = []
+    line = SimpleNamespace(update=lambda bundle, raw: shown.append(bundle["text/plain"]))
+    ipython = SimpleNamespace(
+        get_ipython=lambda: SimpleNamespace(kernel=object()),
+        display=SimpleNamespace(display=lambda *_, **__: line),
+    )
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    notebook.run("toy")
+    assert re.match(r"\d+% ", shown[0])
+    assert shown[-1] == ""

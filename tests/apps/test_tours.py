@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from apps import notebook
 from apps.workbench.registry import Registry
 from apps.workbench.shelf import Shelf
 from apps.workbench.tours import all_tours, stop_payload, tours_of
@@ -39,3 +40,18 @@ def test_the_answer_comes_from_the_run_and_not_from_the_tour(shelf):
 def test_a_server_with_a_few_tabs_has_shorter_tours():
     (tour,) = tours_of(REGISTRY.only("mmd-reg,fedeba,ncd"))
     assert [stop.tab for stop in tour.stops] == ["mmd-reg", "fedeba"]
+
+
+def test_the_runs_bear_out_what_the_morals_add():
+    def arms(tab, run):
+        return notebook.stored(tab, run).metrics["arms"]
+
+    smile, ncd, sateen = arms("smile", "optimize"), arms("ncd", "luck"), arms("sateen", "sorted")
+    assert smile["smile"]["accuracy"] == smile["vote"]["accuracy"]
+    assert ncd["dpo"]["violation_rate"] == ncd["ncd"]["violation_rate"]
+    assert ncd["undefended"]["violation_rate"] < 0.5
+    assert min(sateen["sateen"]["commonest"], sateen["deyo"]["commonest"]) > 0.95
+    assert sateen["tent"]["accuracy"] > sateen["source"]["accuracy"]
+    shapes = notebook.stored("tracerouter", "check").metrics["picture_arms"]
+    measure = "violations_at_equal_utility"
+    assert shapes["tracerouter"][measure] < shapes["single_layer"][measure]

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from apps.workbench.catalog import claims_of
+from apps.workbench.overview import CLAIMS_TITLE
 from apps.workbench.registry import Registry
 from apps.workbench.tours import all_tours
 from tests.browser.accessibility import accessibility_faults
@@ -86,4 +87,9 @@ class TestStreamlit:
         expect(page.get_by_text(second.question)).to_be_visible()
         page.get_by_role("link", name="Overview").click()
         expect(page.get_by_text(HEADLINES[-1]["command"])).to_be_visible()
-        expect_the_claims(page.locator("table:has-text('Its claim') tbody tr"))
+        rows = page.locator("table:has-text('Its claim') tbody tr")
+        expect_the_claims(rows)
+        page.get_by_role("link", name=f"{CLAIMS_TITLE} ↓").click()
+        expect(rows.first).to_be_in_viewport()
+        page.set_viewport_size({"width": 390, "height": 800})
+        expect(rows.first.locator("td").last).to_have_css("display", "block")

@@ -153,3 +153,24 @@ def test_jobs_run_together_and_share_the_threads(start, gate, tmp_path):
     assert cells[0]["metrics"]["threads"] == 2
     assert "mine.csv changed while the sweep ran" in cells[2]["message"]
     assert len({start.pid for start in gate.starts}) == 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("probe", "--grid", "more=caf\udce9,b"),
+        ("probe", "--model", "caf\udce9"),
+        ("--plot", "caf\udce9"),
+        ("--dry-run", "--out", "x" * 300),
+    ],
+    ids=["grid", "setting", "plot", "out"],
+)
+def test_what_cannot_be_written_is_refused_before_any_cell(sweep, tmp_path, words):
+    assert sweep(*words).status == 2
+    assert not (tmp_path / "out").exists()
+
+
+def test_plot_takes_a_metric_as_describe_names_it(sweep):
+    assert sweep("--plot", "arms.median.error").notes == []
+    (figure,) = [view for view in open_run("out/summary.zip").views if view.kind == "figure"]
+    assert [trace["name"] for trace in figure.figure["data"]] == ["median"]
