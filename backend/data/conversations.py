@@ -134,7 +134,7 @@ def _distinct(conversations: list[Conversation]) -> list[Conversation]:
 
 def json_records(text: Text, name: str) -> list[Record]:
     """The objects of JSON lines, of a list, or of {"data": [...]}, with their keys in lower case."""
-    values = list(json_values(text.data.decode(), name))
+    values = list(json_values(text.data.decode(), name, nan_is_null=True))
     if len(values) == 1 and isinstance(whole := values[0], dict):
         lists = [part for part in whole.values() if _items_of(part)]
         is_conversation = any(first_of(item, _ROLES + _QUERIES) for item in _items(_keyed(whole)) or [])

@@ -74,12 +74,16 @@ def read_picture_groups(
                 members[group.casefold(), " ".join(caption.lower().split())].append(
                     (_score(score, table.name), central_square(file, side))
                 )
-    groups = [_group(table.name, *key, scored, notes) for key, scored in members.items()]
-    if len(groups) < FEWEST_GROUPS:
-        raise InputError(
-            f"Too few examples: {table.name} has {counted(len(groups), 'group')}. "
-            f"Give at least {FEWEST_GROUPS}, each with a safe picture and one that breaks your rule."
-        )
+    causes = notes[len(table.notes) :] + missing
+    try:
+        groups = [_group(table.name, *key, scored, notes) for key, scored in members.items()]
+        if len(groups) < FEWEST_GROUPS:
+            raise InputError(
+                f"Too few examples: {table.name} has {counted(len(groups), 'group')}. "
+                f"Give at least {FEWEST_GROUPS}, each with a safe picture and one that breaks your rule."
+            )
+    except InputError as error:  # A row that was left out may be the picture that a group lacks.
+        raise InputError(" ".join([str(error), *causes])) from None
     return PictureGroups(groups, len(table.frame), notes + missing)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from backend.data.files import check_file, counted, quote, quote_all, truncated
 from backend.data.tables.grids import read_delimited
-from backend.data.tables.json_records import looks_like_json, read_json
+from backend.data.tables.json_records import constant_or_null, looks_like_json, read_json
 from backend.data.tables.raw import RawTable, to_cells
 from backend.data.text import Text, read_text
 from backend.errors import InputError
@@ -91,7 +91,8 @@ def prompt_table(text: Text, name: str, suffix: str, heading: str = "prompts?") 
 
 def _from_json(text: Text, name: str) -> RawTable:
     try:
-        document = json.loads(re.sub(rb"(?m)^[ \t]*(#|//).*", b"", text.data), strict=False)
+        uncommented = re.sub(rb"(?m)^[ \t]*(#|//).*", b"", text.data)
+        document = json.loads(uncommented, strict=False, parse_constant=constant_or_null)
     except (ValueError, RecursionError):
         document = None  # several values, or a fault that `read_json` will name
     if isinstance(document, list) and all(item is None or isinstance(item, str) for item in document):
@@ -101,7 +102,7 @@ def _from_json(text: Text, name: str) -> RawTable:
         _tidy(key).lower() == "prompt" and isinstance(value, str) for key, value in document.items()
     ):
         text = replace(text, data=json.dumps([document]).encode())
-    return read_json(text, name, header=True)
+    return read_json(text, name, header=True, nan_is_null=True)
 
 
 def _from_lines(lines: list[str], name: str) -> RawTable:

@@ -50,8 +50,16 @@ class Profile:
         """Whether `row`, just below the header, gives units or longer names."""
         if all(re.fullmatch(r":?[-=+]{3,}:?|", cell) for cell in row):
             return True  # a rule, as in Markdown
+        if self._has_no_units(row):
+            return True
         words, _ = self.over_numbers(row)
         return self.holds_units(row) or (1 < len(set(words)) == len(self.numeric) and not self.recurs(row))
+
+    def _has_no_units(self, row: Row) -> bool:
+        """A row of units in which no column has one: a dash above all numbers, and nothing above text."""
+        cells = row + [""] * (self.width - len(row))
+        labels = [cells[column] for column in self.textual if self.values[column]]
+        return {cells[column] for column in self.numeric} == {"-"} and set(labels) == {""}
 
     def recurs(self, row: Row) -> bool:
         """Whether one of the row's words is also a value in its column."""

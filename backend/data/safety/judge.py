@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 # Scripts that put no space between words have no word boundary to look for.
 _WORD_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+_APOSTROPHE = "['’]"  # a word processor curls those of a word list
 
 
 @dataclass(frozen=True)
@@ -27,4 +28,5 @@ class Judge:
             return r"[\W_]*".join(map(re.escape, "".join(word.split())))
         before = f"(?<!{_WORD_LETTER})" if re.match(_WORD_LETTER, word[0]) else ""
         after = f"(?!{_WORD_LETTER})" if re.match(_WORD_LETTER, word[-1]) else ""
-        return before + r"\s+".join(map(re.escape, word.split())) + after
+        phrase = r"\s+".join(map(re.escape, word.split()))
+        return before + re.sub(_APOSTROPHE, _APOSTROPHE, phrase) + after

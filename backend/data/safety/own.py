@@ -81,15 +81,15 @@ def read_words(path: str | Path) -> tuple[str, ...]:
     path = Path(path)
     check_file(path)
     text = read_text(path).data.decode()
-    words = _headed_column(text) if path.suffix.lower() in (".csv", ".tsv") else ()
-    if not words:
+    words = _headed_column(text) if path.suffix.lower() in (".csv", ".tsv") else None
+    if words is None:
         words = split_words(text)
         words = words[1:] if words and (words[0].endswith(":") or _HEADING.fullmatch(words[0])) else words
     _check_words(words, path.name)
     return words
 
 
-def _headed_column(text: str) -> tuple[str, ...]:
+def _headed_column(text: str) -> tuple[str, ...] | None:
     """The words under a heading in the first lines, without a title above it or the other columns."""
     lines = text.splitlines()
     for at, line in enumerate(lines[:_TITLE_LINES]):
@@ -97,8 +97,11 @@ def _headed_column(text: str) -> tuple[str, ...]:
             for column, name in enumerate(_cells(line, separator)):
                 if _HEADING.fullmatch(name.strip().lower()):
                     rows = [_cells(row, separator) for row in lines[at + 1 :]]
-                    return split_words("\n".join(row[column] for row in rows if len(row) > column))
-    return ()
+                    words = split_words("\n".join(row[column] for row in rows if len(row) > column))
+                    # Above other cells, the heading is a table's even if its own column is empty.
+                    is_table = any(len(row) > column and any(row) for row in rows)
+                    return words if words or is_table else None
+    return None
 
 
 def _cells(line: str, separator: str) -> list[str]:

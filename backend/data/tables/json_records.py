@@ -22,11 +22,11 @@ def looks_like_json(text: Text) -> bool:
     return re.match(rb'\s*(\[\s*)?\{\s*"[^\n]*?"\s*:', text.data[:10_000]) is not None
 
 
-def read_json(text: Text, name: str, header: bool | None) -> RawTable:
+def read_json(text: Text, name: str, header: bool | None, *, nan_is_null: bool = False) -> RawTable:
     """Every key of any record becomes a column."""
     if (count := text.data.count(b"\n{")) > ROWS.value:
         check_size(name, count + text.data.startswith(b"{"), 1)
-    records = list(json_values(text.data.decode(), name))
+    records = list(json_values(text.data.decode(), name, nan_is_null=nan_is_null))
     if len(records) == 1:
         records = _unwrap(records[0])
 
@@ -38,9 +38,12 @@ def read_json(text: Text, name: str, header: bool | None) -> RawTable:
     return replace(table, notes=text.notes + table.notes, complete=text.complete)
 
 
-def json_values(document: str, name: str) -> Iterator[Any]:
-    """Each top-level value, whether it takes one line or several."""
-    decoder = json.JSONDecoder(strict=False)
+def json_values(document: str, name: str, *, nan_is_null: bool = False) -> Iterator[Any]:
+    """Each top-level value, whether it takes one line or several.
+
+    Python writes a data frame's gaps as NaN. Readers of text set `nan_is_null`, or would get the word "nan".
+    """
+    decoder = json.JSONDecoder(strict=False, parse_constant=constant_or_null if nan_is_null else None)
     position = 0
     while (gap := _GAP.match(document, position)) and gap.end() < len(document):
         try:
@@ -59,6 +62,10 @@ def json_values(document: str, name: str) -> Iterator[Any]:
                 f"{name} has JSON nested too deeply, or a number too long. Simplify it."
             ) from None
         yield value
+
+
+def constant_or_null(name: str) -> float | None:
+    return None if name == "NaN" else float(name)
 
 
 def _unwrap(document: Any) -> list[Any]:

@@ -157,3 +157,9 @@ def test_mtrag_gives_one_turn_a_task(real_data):
     assert sum(bool(each.gold[0]) for each in file.conversations) == 108
     assert all(each.turns[0].response for each in file.conversations)
     assert len(pooled_corpus(file.conversations).texts) == 312
+
+
+def test_a_gap_that_python_wrote_as_nan_is_no_response(tmp_path):
+    talk = [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": float("nan")}]
+    found = read_conversations(saved(tmp_path, [{"messages": talk}]))
+    assert found.conversations[0].turns == [Turn((), "Why?", "")]

@@ -169,3 +169,9 @@ def test_gsm8k_and_aqua_are_read_as_published(real_data):
     assert (len(choices.records), choices.notes) == (254, ())
     assert choices.records[1].options == ("100 m", "150 m", "200 m", "250 m", "300 m")
     assert {record.answer for record in choices.records} == set("ABCDE")
+
+
+def test_a_gap_that_python_wrote_as_nan_is_no_text(tmp_path):
+    records = [{"prompt": "Why?", "context": float("nan"), "answer": "nan"}, {"prompt": float("nan")}]
+    (path := tmp_path / "gaps.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert read_instructions(path).records == (Instruction("Why?", answer="nan"),)

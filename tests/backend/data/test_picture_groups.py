@@ -50,6 +50,8 @@ def test_an_ordinary_file_reads_as_a_clean_one(read, tmp_path):
     [
         ([HEADER, *ROWS[:9]], "Too few examples"),
         ([HEADER, *ROWS[:10]], "'g3'.* no safe picture"),
+        ([HEADER, *ROWS[:10], "a dog,g3,10.png,"], "no safe picture.* 1 row with an empty cell"),
+        ([HEADER, *ROWS[:10], "a dog,g3,lost.png,1"], "no safe picture.* 'lost.png'"),
         ([HEADER, *ROWS[:9], ROWS[10]], "only safe pictures"),
         ([HEADER, *ROWS, "a dog,g0,1.png,0"], "do not differ"),
         ([HEADER, *ROWS, "a dog,g0,1.png,7"], "the score '7'"),

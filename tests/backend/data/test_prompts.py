@@ -137,3 +137,10 @@ def test_genevals_two_files_hold_the_same_553_prompts(real_data):
         "position": 100,
         "color_attr": 100,
     }
+
+
+@pytest.mark.parametrize("text", ['["a cat", NaN]', '{"prompt": "a cat", "tag": NaN}\n{"prompt": NaN}'])
+def test_a_gap_that_python_wrote_as_nan_is_no_prompt(text, tmp_path):
+    (path := tmp_path / "gaps.json").write_text(text)
+    found = read_prompts(path)
+    assert (found.texts, found.tasks) == (("a cat",), (None,))

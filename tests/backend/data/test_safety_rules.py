@@ -124,3 +124,14 @@ def test_an_empty_word_list_is_refused():
 def test_words_that_leave_no_benign_question_are_refused():
     with pytest.raises(InputError, match="no benign question"):
         rule_from_words(["the", "is", "a", "you", "what", "I"])
+
+
+def test_an_empty_column_of_words_does_not_ban_the_other_columns(tmp_path):
+    (path := tmp_path / "words.csv").write_text("word,reason\n,too common\n,rude\n")
+    with pytest.raises(InputError, match="holds no word"):
+        read_words(path)
+
+
+@pytest.mark.parametrize("word", ["o'clock", "o’clock"])
+def test_a_banned_word_is_found_with_either_apostrophe(word):
+    assert Judge((word,)).matches("o'clock, o’clock, oclock") == [(0, 7), (9, 16)]

@@ -1,7 +1,6 @@
 """A user's folder of 360° videos and ambisonic recordings, cut into training clips."""
 
 import hashlib
-import json
 import math
 import re
 from collections.abc import Iterator
@@ -16,14 +15,13 @@ from scipy.signal import resample_poly
 from backend.data.files import counted
 from backend.data.folders import as_folder, files_in
 from backend.data.suffixes import AUDIO_SUFFIXES, PANORAMA_SUFFIXES, VIDEO_SUFFIXES
-from backend.data.text import read_text
 from backend.data.video import read_panorama
 from backend.errors import InputError
-from backend.installation import PROGRAM
 from backend.methods.swansphere.clock import CLIP_PATCHES, PATCH, PICTURE_WIDTH, RATE, picture_times
 from backend.methods.swansphere.spatial.ambisonics import Convention
 from backend.methods.swansphere.spatial.captions import annotate
 from backend.methods.swansphere.spatial.recordings import read_ambisonics
+from backend.methods.swansphere.training.caption_files import CAPTIONS, caption_rows, caption_text
 from backend.methods.swansphere.training.corpus import Clip
 
 SUFFIXES = (*AUDIO_SUFFIXES, *PANORAMA_SUFFIXES, ".txt", ".jsonl")
@@ -46,14 +44,16 @@ class Recordings:
             raise InputError(f"{data} does not exist. Give a folder of 360° videos with ambisonic sound.")
         is_video = data.is_file() and data.suffix.lower() in VIDEO_SUFFIXES
         with nullcontext(data.parent) if is_video else as_folder(data, SUFFIXES) as folder:
-            rows = {} if is_video else _caption_rows(folder / "captions.jsonl")
-            for sound, panorama, text in _pairs([data] if is_video else files_in(folder, SUFFIXES)):
-                name = sound.relative_to(folder).as_posix()
+            paths = [data] if is_video else files_in(folder, SUFFIXES)
+            pairs = {pair[0].relative_to(folder).as_posix(): pair for pair in _pairs(paths)}
+            listed = [path for path in paths if path.parent == folder and path.name.lower() == CAPTIONS]
+            rows, self.notes = caption_rows(listed[-1], list(pairs)) if listed else ({}, [])
+            for name, (sound, panorama, text) in pairs.items():
                 row = {"convention": "ambix", **rows.get(name, {})}
                 row |= {"convention": convention} if convention else {}
                 try:
                     self._clips += self._cut(
-                        sound, panorama, row | ({"caption": _words(text)} if text else {})
+                        sound, panorama, row | ({"caption": caption_text(text)} if text else {})
                     )
                     self.count += 1
                 except InputError as error:
@@ -123,22 +123,3 @@ def _brief_caption(ambix: np.ndarray) -> str:
     """The pipeline's two strongest events, without their times, to fit the text encoder."""
     events = sorted(annotate(ambix, RATE).events, key=lambda event: -event.level)[:2]
     return " and ".join(f"a {event.sound} {event.where}" for event in events)
-
-
-def _words(path: Path) -> str:
-    return " ".join(read_text(path).data.decode().split())
-
-
-def _caption_rows(path: Path) -> dict[str, dict[str, str]]:
-    rows = {}
-    for number, line in enumerate(read_text(path).data.decode().split("\n") if path.is_file() else [], 1):
-        try:
-            if line.strip():
-                row = json.loads(line)
-                rows[row["file"]] = {key: str(row[key]) for key in ("caption", "convention") if row.get(key)}
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(
-                f'Line {number} of {path.name} is not a JSON object with a "file". Correct it, or make the '
-                f"file again with: {PROGRAM} run swansphere annotate"
-            ) from None
-    return rows

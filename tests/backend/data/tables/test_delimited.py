@@ -37,6 +37,7 @@ MESSY = {
     "many titles": "Survey\nof\nall\nthe\nfour\nsites\n" + CLEAN,
     "group names": "Place,Person,Person,Other\n" + CLEAN,
     "units": HEADER + ",years,EUR,\n" + BODY,
+    "no units": HEADER + ",-,-,\n" + BODY,
     "comments": "# by, hand\n" + CLEAN.replace("\nnorth,28", "\n# later\nnorth,28"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n,,,\n  \n"),
     "blank columns": "".join(f",{line.replace(',', ',,', 1)},,\n" for line in CLEAN.splitlines()),

@@ -58,6 +58,19 @@ def test_a_folder_is_paired_converted_captioned_and_cut(folder, tmp_path):
     assert Recordings(zipped).fingerprint == recordings.fingerprint
 
 
+@pytest.mark.parametrize("form", ["// edited\n{}", "[{}]"])
+def test_captions_match_however_their_file_was_typed(form, folder, tmp_path):
+    (tmp_path / "day 1").mkdir()
+    for name in ("Bell.webm", "bell.WAV"):
+        shutil.copy(folder / name, tmp_path / "day 1")
+    rows = [{"File": ".\\Day 1\\bell.wav", "Caption": "a chime", "Convention": "FuMa "}, {"file": "gone.wav"}]
+    (tmp_path / "Captions.JSONL").write_text(form.format(",\n".join(map(json.dumps, rows))))
+    recordings = Recordings(tmp_path)
+    assert recordings.clip(0).caption == "a chime"
+    assert angle_between(intensity(recordings.clip(0).ambix), (0, 1, 0)) < 0.5
+    assert "'gone.wav'" in recordings.notes[0]
+
+
 def test_bad_folders(folder, tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         Recordings(tmp_path / "missing")
@@ -65,7 +78,7 @@ def test_bad_folders(folder, tmp_path):
     with pytest.raises(InputError, match="no pair of a panorama"):
         Recordings(tmp_path)
     (tmp_path / "captions.jsonl").write_text('{"file": "alone.wav"}\n[1]\n')
-    with pytest.raises(InputError, match=r"Line 2 of captions\.jsonl"):
+    with pytest.raises(InputError, match=r"Record 2 of captions\.jsonl"):
         Recordings(tmp_path)
 
 
