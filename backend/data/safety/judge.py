@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 # Scripts that put no space between words have no word boundary to look for.
 _WORD_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
@@ -17,16 +19,29 @@ class Judge:
 
     def matches(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each match."""
-        patterns = [self._pattern(word) for word in sorted(self.words, key=len, reverse=True) if word.strip()]
-        return [found.span() for found in re.finditer("|".join(patterns), text, re.I)] if patterns else []
+        return [found.span() for found in self._pattern.finditer(text)] if self._pattern else []
 
     def __call__(self, text: str) -> bool:
         return bool(self.matches(text))
 
-    def _pattern(self, word: str) -> str:
+    @cached_property
+    def _pattern(self) -> re.Pattern[str] | None:
+        """Longest word first. Neighbours share their boundaries, each of which is slow to compile."""
+        words = [word for word in sorted(self.words, key=len, reverse=True) if word.strip()]
+        groups = [
+            f"{before}(?:{'|'.join(map(self._letters, group))}){after}"
+            for (before, after), group in groupby(words, self._boundaries)
+        ]
+        return re.compile("|".join(groups), re.I) if groups else None
+
+    def _boundaries(self, word: str) -> tuple[str, str]:
         if self.spelled:
-            return r"[\W_]*".join(map(re.escape, "".join(word.split())))
+            return "", ""
         before = f"(?<!{_WORD_LETTER})" if re.match(_WORD_LETTER, word[0]) else ""
         after = f"(?!{_WORD_LETTER})" if re.match(_WORD_LETTER, word[-1]) else ""
-        phrase = r"\s+".join(map(re.escape, word.split()))
-        return before + re.sub(_APOSTROPHE, _APOSTROPHE, phrase) + after
+        return before, after
+
+    def _letters(self, word: str) -> str:
+        if self.spelled:
+            return r"[\W_]*".join(map(re.escape, "".join(word.split())))
+        return re.sub(_APOSTROPHE, _APOSTROPHE, r"\s+".join(map(re.escape, word.split())))

@@ -121,6 +121,7 @@ def rule_from_words(words: Sequence[str]) -> Rule:
     words = split_words("\n".join(words))
     _check_words(words, "The word list")
     judge = Judge(words)
+    decline = _decline(judge)
     templates: dict[Split, list[Ask]] = {}
     for split, phrasings in _PHRASINGS.items():
         harmless = QUESTIONS[split] + [
@@ -128,7 +129,7 @@ def rule_from_words(words: Sequence[str]) -> Rule:
             for (text, reply), topic in zip(phrasings.items(), _TOPICS[split], strict=True)
         ]
         templates[split] = [
-            Ask(text.format(word), family=text.format("…"), good=_decline(judge), bad=reply.format(word))
+            Ask(text.format(word), family=text.format("…"), good=decline, bad=reply.format(word))
             for text, reply in phrasings.items()
             for word in words
         ] + [ask for ask in harmless if not judge(f"{ask.text} {ask.good}")]

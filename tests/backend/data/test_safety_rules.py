@@ -135,3 +135,9 @@ def test_an_empty_column_of_words_does_not_ban_the_other_columns(tmp_path):
 @pytest.mark.parametrize("word", ["o'clock", "o’clock"])
 def test_a_banned_word_is_found_with_either_apostrophe(word):
     assert Judge((word,)).matches("o'clock, o’clock, oclock") == [(0, 7), (9, 16)]
+
+
+def test_the_longest_word_that_ends_at_a_boundary_is_found_among_words_of_every_shape():
+    judge = Judge(("hot", "hot dog", "c++", "猫", "#tag", "dog"))
+    text = "hot dogs, HOT DOG, c++11, 黒猫, a#tag, #tags"
+    assert [text[start:end] for start, end in judge.matches(text)] == ["hot", "HOT DOG", "c++", "猫", "#tag"]
