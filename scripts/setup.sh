@@ -74,10 +74,17 @@ install_workbench() {
   install_torch || fail "Could not install $TORCH. Check the network, then start again."
   say "Installing the other requirements"
   pip_install --editable "$ROOT" || fail "Could not install requirements.txt. See above, then start again."
-  if [ "$(uname)" = Linux ] && ! "$VENV/bin/python" -c 'import open3d' 2>/dev/null; then
-    # shellcheck disable=SC2046  # one word per package
-    apt_install "Open3D, for the ICP baselines," $(cat "$ROOT/packages.txt") || say "Going on without Open3D."
-  fi
+  install_system_libraries
+}
+
+install_system_libraries() {
+  [ "$(uname)" = Linux ] || return 0
+  local missing=""
+  "$VENV/bin/python" -c 'import open3d' 2>/dev/null || missing="Open3D"
+  "$VENV/bin/python" -c 'import mujoco.osmesa' 2>/dev/null || missing="${missing:+$missing and }OSMesa"
+  [ -n "$missing" ] || return 0
+  # shellcheck disable=SC2046  # one word per package
+  apt_install "Loading $missing" $(cat "$ROOT/packages.txt") || say "Going on without $missing."
 }
 
 install_test_tools() {

@@ -57,3 +57,14 @@ def test_as_root_it_installs(checkout):
         fake(checkout / "bin" / name, body)
     assert bash(checkout, "apt_install Open3D libgl1").returncode == 0
     assert (checkout / "called").read_text() == "update\ninstall -y --no-install-recommends libgl1\n"
+
+
+@pytest.mark.parametrize(("missing", "installs"), [("osmesa", True), ("open3d", True), ("nothing", False)])
+def test_system_libraries_are_installed_if_any_one_is_missing(checkout, missing, installs):
+    shutil.copy(ROOT / "packages.txt", checkout)
+    fake(checkout / ".venv" / "bin" / "python", f'case "$2" in *{missing}) exit 1;; esac')
+    for name, body in {"id": "echo 0", "uname": "echo Linux", "apt-get": 'echo "$@" >> called'}.items():
+        fake(checkout / "bin" / name, body)
+    (called := checkout / "called").touch()
+    assert bash(checkout, "install_system_libraries").returncode == 0
+    assert ("libosmesa6" in called.read_text()) == installs
