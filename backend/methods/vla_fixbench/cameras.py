@@ -12,12 +12,18 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from backend.errors import MissingDependencyError
-from backend.installation import ROOT
 from backend.methods.vla_fixbench import scene
 from backend.methods.vla_fixbench.world import World
 
 Views = Literal["auto", "osmesa", "drawn"]
 NO_OSMESA = "OSMesa does not load. On Debian or Ubuntu, run: sudo apt-get install libosmesa6."
+_PROBE = """
+import mujoco, mujoco.osmesa
+(gl := mujoco.osmesa.GLContext(8, 8)).make_current()
+model = mujoco.MjModel.from_xml_string('<mujoco><visual><quality shadowsize="0"/></visual></mujoco>')
+mujoco.MjrContext(model, 50).free()
+gl.free()
+"""
 
 _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _NORMALS = np.concatenate([-np.eye(3), np.eye(3)])
@@ -105,9 +111,8 @@ class MesaCamera:
 @cache
 def has_osmesa() -> bool:
     """Tried in a subprocess, since a broken GL can end the process that loads it."""
-    program = f"import {__name__} as c; w = c.World(); w.reset(0); assert c.MesaCamera(w).picture().any()"
     try:
-        trial = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, timeout=120)
+        trial = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, timeout=120)
     except subprocess.TimeoutExpired:
         return False
     return trial.returncode == 0

@@ -28,7 +28,7 @@ class Clip:
 
 @dataclass(frozen=True)
 class Repair:
-    """Stop at one frame, return to an earlier one, and add δ·offset to the next action. Frames count from 0."""
+    """Stop at a frame, return to an earlier one, and add δ·offset to the next action. The first is 0."""
 
     stop: int
     rollback: int

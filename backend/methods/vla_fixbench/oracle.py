@@ -27,7 +27,9 @@ class Oracle:
         repair = _first_repair(take, len(take) - 1 if live else None)
         if repair is None or self.ablation is None:
             return repair
-        return replace(repair, rollback=0) if self.ablation == "restart" else replace(repair, offset=(0, 0, 0))
+        return (
+            replace(repair, rollback=0) if self.ablation == "restart" else replace(repair, offset=(0, 0, 0))
+        )
 
 
 def _first_repair(take: Take, stop: int | None) -> Repair | None:

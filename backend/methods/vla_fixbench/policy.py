@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from backend.methods.vla_fixbench import scene
-from backend.methods.vla_fixbench.vision import Colour, find
+from backend.methods.vla_fixbench.vision import find, named_block
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ class ColourPolicy:
         memory = memory or _Memory()
         if isinstance(step := _SCRIPT[memory.step], Action):
             return step, _Memory(memory.step + 1)
-        named: Colour = "blue" if "blue" in observation.instruction.lower() else "red"
-        if blob := find(observation.picture, named if step == "block" else "green"):
+        if blob := find(
+            observation.picture, named_block(observation.instruction) if step == "block" else "green"
+        ):
             x, y = scene.unproject(blob.pixel, scene.BLOCK_HALF if step == "block" else 0)
             memory = replace(memory, goal=(x, y))
         here = observation.reading[:3]

@@ -26,6 +26,9 @@ class Rules:
     step_limit: int = 72  # actions in an episode, undone ones included
 
 
+PUBLISHED = Rules()
+
+
 def corrected(action: Action, offset: tuple[int, int, int]) -> Action:
     """The first action after a rollback: a = π(s) + δ·v, for v in {−2, …, 2}³."""
     x, y, z = np.add(action.move, DELTA * np.array(offset))
@@ -49,7 +52,7 @@ class Simulator:
     def close(self) -> None:
         self.camera.close()
 
-    def run(self, scenario: Scenario, rules: Rules = Rules()) -> Take:  # noqa: B008  # frozen
+    def run(self, scenario: Scenario, rules: Rules = PUBLISHED) -> Take:
         """The policy alone."""
         self.world.reset(scenario.seed)
         first = Moment(
@@ -65,7 +68,7 @@ class Simulator:
         )
         return self._play(Take(scenario, self.world.plate, (first,)), (0, 0, 0), rules)
 
-    def repair(self, take: Take, repair: Repair, rules: Rules = Rules()) -> Take:  # noqa: B008
+    def repair(self, take: Take, repair: Repair, rules: Rules = PUBLISHED) -> Take:
         """The take as it goes on after the repair. The clock, and so the fault, runs on from the stop."""
         if flaw := repair.flaw(len(take)):
             raise InputError(f"The repair cannot be carried out: its {flaw}.")
@@ -117,5 +120,7 @@ class Simulator:
 def _checked(answer: tuple[Action, Any]) -> tuple[Action, Any]:
     action = answer[0] if isinstance(answer, tuple) and len(answer) == 2 else None
     if not isinstance(action, Action) or np.shape(action.move) != (3,) or not np.isfinite(action.move).all():
-        raise InputError("A policy must return an Action, whose move is three finite numbers, and its memory.")
+        raise InputError(
+            "A policy must return an Action, whose move is three finite numbers, and its memory."
+        )
     return answer

@@ -30,3 +30,7 @@ def find(picture: np.ndarray, colour: Colour) -> Blob | None:
     median = np.sort(pixels)[:, len(rows) // 2]
     near = pixels[:, np.abs(pixels - median[:, None]).max(0) <= _REACH]
     return Blob(near.mean(1) if near.size else median.astype(float), near.shape[1])
+
+
+def named_block(instruction: str) -> Colour:
+    return "blue" if "blue" in instruction.lower() else "red"
