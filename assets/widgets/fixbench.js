@@ -146,7 +146,7 @@ export default function mount(element, host) {
       sheet = await Promise.resolve(bitmap).catch(() => null); // the replays need no camera frames
       data = next;
       const several = data.episodes.length > 1 ? data.episodes : [];
-      picker.replaceChildren(...several.map(({ title }, index) => button(String(title), () => chooseEpisode(index), { class: "lp-button lp-small" })));
+      picker.replaceChildren(...several.map(({ title }, index) => button(`${index + 1}. ${title}`, () => chooseEpisode(index), { class: "lp-button lp-small" })));
       chooseEpisode(0);
     },
     retheme: () => episode && draw(),

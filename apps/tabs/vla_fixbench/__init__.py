@@ -112,7 +112,7 @@ TAB = Tab(
         Preset(
             id="bumped",
             title="A bumped camera",
-            look_for="The fault lasts, so a restart misses again. An offset before the descent can work.",
+            look_for="The fault lasts, so a restart misses again. A well-placed offset can work.",
             experiment="repair",
             settings={"fault": "camera_shift", "persistence": "lasting", "episodes": 60},
         ),
@@ -126,7 +126,7 @@ TAB = Tab(
         Preset(
             id="small-vlm",
             title="A small VLM as judge",
-            look_for="SmolVLM-256M reads the frames. Compare it with the judges that never look.",
+            look_for="SmolVLM-256M reads the frames. Compare it with the trivial judges.",
             experiment="evaluate",
             settings={"vlm": True, "episodes": 12},
             failure=True,

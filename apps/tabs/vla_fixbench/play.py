@@ -26,8 +26,8 @@ from backend.methods.vla_fixbench.faulteval import ROLLBACK_WINDOW, STOP_WINDOW,
 from backend.methods.vla_fixbench.loop import carry_out
 
 _TITLE, _MOST_DEALT = "Be the expert", 60
-# What is dealt, and how often: runs that need an offset, runs that need none, and any run.
-_HANDS = {"offset": 0.5, "rollback": 0.3, "any": 0.2}
+# What is dealt, and how often: a lasting miss that can be saved, any run that can, and any run.
+_HANDS = {"any": 0.2, "reparable": 0.3, "offset": 0.5}
 
 
 def run(settings: PlaySettings, context: Context) -> Events:
@@ -72,8 +72,10 @@ def run(settings: PlaySettings, context: Context) -> Events:
 def _deal(simulator: Simulator, settings: PlaySettings) -> Take:
     """The rules of repair play no part in the choice, so the same run can be tried under each."""
     hand = np.random.default_rng(settings.seed).choice(list(_HANDS), p=list(_HANDS.values()))
-    faults = {"faults": ("camera_shift", "drift"), "faulty": 1, "lasting": 1} if hand == "offset" else {}
-    for scenario in draw_scenarios(_MOST_DEALT, settings.seed, **faults):  # type: ignore[arg-type]
+    deck = draw_scenarios(_MOST_DEALT, settings.seed)
+    if hand == "offset":
+        deck = draw_scenarios(_MOST_DEALT, settings.seed, faults=("camera_shift", "drift"), lasting=1)
+    for scenario in deck:
         if hand == "any" or annotate(simulator, simulator.run(scenario)).labels.repair:
             break
     return simulator.run(scenario, rules_of(settings))
@@ -114,9 +116,9 @@ def _summary(take: Take, yours: Attempt) -> str:
 def _table(attempts: dict[str, Attempt]) -> Table:
     rows = []
     for arm, attempt in attempts.items():
-        chosen = [(r.stop, r.rollback, *r.offset) for r in attempt.repairs] or [(None,) * 5]
+        chosen = next(((r.stop, r.rollback, *r.offset) for r in attempt.repairs), (None,) * 5)
         result = "invalid" if attempt.invalid else "succeeds" if attempt.success else "fails"
-        rows.append([ARMS.labels[arm], result, *chosen[0], attempt.actions])
+        rows.append([ARMS.labels[arm], result, *chosen, attempt.actions])
     return Table(
         id="repairs",
         title="Everyone's repair",

@@ -11,7 +11,8 @@ from apps.workbench import Context, Events, Progress, Report
 from backend.methods.vla_fixbench import Attempt, NeverIntervene, Simulator, Take, collaborate
 from backend.methods.vla_fixbench.faulteval import Outcome
 
-_STORIES = {"needs the offset": 2, "rescued": 2, "spoiled": 1, "beyond repair": 1, "untouched": 1}  # how many
+# The kinds of episode that are shown, in order, and how many of each.
+_STORIES = {"offset grasp": 1, "offset placing": 1, "rescued": 2, "spoiled": 1, "beyond repair": 1, "fine": 1}
 _REDRAW = 25
 
 
@@ -61,7 +62,10 @@ def run(settings: RepairSettings, context: Context) -> Events:
 def _story(take: Take, attempts: Mapping[str, Attempt]) -> Story:
     if take.success:
         spoiler = next((arm for arm, attempt in attempts.items() if not attempt.success), None)
-        return Story("spoiled" if spoiler else "untouched", spoiler or "trained_judge", take, attempts)
+        return Story("spoiled" if spoiler else "fine", spoiler or "trained_judge", take, attempts)
     if not attempts["oracle"].success:
         return Story("beyond repair", "oracle", take, attempts)
-    return Story("rescued" if attempts["restart"].success else "needs the offset", "oracle", take, attempts)
+    if attempts["restart"].success:
+        return Story("rescued", "oracle", take, attempts)
+    _, lifted, _ = take.subtasks
+    return Story("offset placing" if lifted else "offset grasp", "oracle", take, attempts)

@@ -47,7 +47,8 @@ class Tally:
             f"Alone, the policy succeeds in {arms[ALONE]['success']:.0%} of {len(self.scenarios):,} runs. "
             f"The oracle's rollback makes that {arms['oracle']['success']:.0%}, a restart at the same stop "
             f"{arms['restart']['success']:.0%}, and the trained judge "
-            f"{arms['trained_judge']['success']:.0%}. Always intervening rescues {eager['rescued']} and spoils {eager['spoiled']}."
+            f"{arms['trained_judge']['success']:.0%}. "
+            f"Always intervening rescues {eager['rescued']} and spoils {eager['spoiled']}."
         )
 
     def stats(self) -> list[Stat]:
@@ -95,7 +96,7 @@ def fault_label(scenario: Scenario, family: bool = False) -> str:
 
 
 def _by_arm() -> dict[str, Any]:
-    return {"autorange": "reversed", "type": "category"}
+    return {"autorange": "reversed", "type": "category", "ticklabelstandoff": 6}
 
 
 def success_figure(arms: Mapping[str, Mapping[str, Any]]) -> Figure:
@@ -129,16 +130,19 @@ def balance_figure(arms: Mapping[str, Mapping[str, Any]]) -> Figure:
             "y": [ARMS.labels[arm] for arm in arms],
             "x": [sign * scores[name] for scores in arms.values()],
             "text": [str(scores[name] or "") for scores in arms.values()],
-            "textangle": 0,
+            "textposition": "outside",
             "marker": {"color": color},
             "hovertemplate": f"%{{y}}: %{{text}} {name}<extra></extra>",
         }
         for name, sign, color in (("spoiled", -1, PALETTE[5]), ("rescued", 1, PALETTE[8]))
     ]
+    spoiled, rescued = (max(scores[name] for scores in arms.values()) for name in ("spoiled", "rescued"))
+    room = 0.18 * (spoiled + rescued + 1)  # for the counts beside the bars
+    across = axis("Runs", showticklabels=False, showgrid=False, range=[-spoiled - room, rescued + room])
     return Figure(
         id="balance",
         title="Runs spoiled and rescued",
         caption="A spoiled run would have succeeded if the judge had kept quiet.",
-        figure=figure(traces, axis("Runs", showticklabels=False), _by_arm(), barmode="relative"),
+        figure=figure(traces, across, _by_arm(), barmode="relative"),
         height=250,
     )

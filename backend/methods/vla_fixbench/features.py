@@ -19,7 +19,8 @@ def features(clip: Clip) -> np.ndarray:
         ("green", 0),
     )
     moves = np.diff(clip.readings, axis=0, prepend=clip.readings[:1])
-    rows, first_seen = [], {}
+    rows = []
+    first_seen: dict[Colour, np.ndarray] = {}
     for picture, reading, move in zip(clip.pictures, clip.readings, moves, strict=True):
         grey, hand = picture[::2, ::2, 1].astype(np.float32), reading[:3]
         row = [*10 * hand, 25 * reading[3], *30 * move, grey.mean() / 100, np.abs(np.diff(grey)).mean() / 15]

@@ -60,7 +60,7 @@ class LocalVlmJudge:
         inputs = self.processor(
             text=before, images=[contact_sheet(clip)], do_image_splitting=False, return_tensors="pt"
         )
-        seen = self.module(**inputs.to(self.module.device), use_cache=True, logits_to_keep=1).past_key_values
+        seen = self.module(**inputs.to(self.module.device), use_cache=True, logits_to_keep=1).cache
 
         def tokens(text: str) -> list[int]:
             return list(self.processor.tokenizer.encode(text, add_special_tokens=False))
@@ -72,7 +72,7 @@ class LocalVlmJudge:
             ids = tokens(f"\nQuestion: {question}\nChoices:{listed}\nAnswer with the letter.{after} Answer:")
             logits = self.module(
                 input_ids=torch.tensor([ids], device=self.module.device),
-                past_key_values=copy.deepcopy(seen),
+                cache=copy.deepcopy(seen),
                 logits_to_keep=1,
             ).logits[0, -1]
             return int(
