@@ -119,7 +119,7 @@ TAB = Tab(
         Preset(
             id="healthy",
             title="Nothing to fix",
-            look_for="With no fault, a judge can only do harm. Count the runs that always intervening spoils.",
+            look_for="With no fault, a judge can only do harm. Count the runs that are spoiled.",
             experiment="repair",
             settings={"fault": "none", "episodes": 60},
         ),

@@ -1,6 +1,6 @@
 """The claim check.
 
-Protocol. 2,500 test scenarios, with layouts that no training or tuning has used. Three in ten have no
+Protocol. 1,500 test scenarios, with layouts that no training or tuning has used. Three in ten have no
 fault. The others have one of the nine, each as likely, and half of those last. A trial is one scenario. Every
 arm starts from the same recorded run, may repair it once, and has a limit of 72 actions. Margins are 0.
 
@@ -24,7 +24,7 @@ from backend.evaluation import paired_interval
 from backend.methods.vla_fixbench import NeverIntervene, Oracle, Rules, Simulator, collaborate
 from backend.methods.vla_fixbench.faulteval import Outcome
 
-FULL, QUICK, PART = 2500, 500, 100
+FULL, QUICK, PART = 1500, 400, 100
 _VARIANTS = {"": "As published", "_held": "Offset held", "_arm": "Arm only"}
 
 

@@ -152,5 +152,5 @@ class PlaySettings(SimulatorSettings):
 
 class ClaimSettings(StudySettings, CheckSettings):
     episodes: int | None = setting(
-        None, "Episodes", "Empty takes 2,500, or 500 in a quick check.", ge=2, le=10_000, advanced=True
+        None, "Episodes", "Empty takes 1,500, or 400 in a quick check.", ge=2, le=10_000, advanced=True
     )

@@ -27,10 +27,10 @@ Example = dict[str, Tensor]
 
 
 def run(out: Path, folder: Path, steps: int | None, seed: int) -> Iterator[tuple[float | None, str]]:
-    """Three scenarios for five steps, half of them in drawn views. A stopped run keeps its episodes."""
+    """Half of the episodes are in drawn views. A stopped run keeps those that it has made."""
     steps = steps or STEPS
     folder.mkdir(parents=True, exist_ok=True)
-    scenarios = draw_scenarios(count := -(-3 * steps // 5), seed, split="train", faulty=FAULTY)
+    count = len(scenarios := _scenarios(steps, seed))
     examples, shards = [], []
     for index, start in enumerate(range(0, count, SHARD)):
         shards.append(shard := folder / f"{steps}-{seed}-{index}.pt")
@@ -60,6 +60,15 @@ def run(out: Path, folder: Path, steps: int | None, seed: int) -> Iterator[tuple
     TrainedJudge(network).save(out, {"steps": steps, "seed": seed, "clips": len(examples)})
     for shard in shards:
         shard.unlink()
+
+
+def _scenarios(steps: int, seed: int) -> list[Scenario]:
+    """Three of the usual mix for every five steps, and one more of the rare kinds that need an offset."""
+    usual, more = -(-3 * steps // 5), steps // 5
+    misses = draw_scenarios(
+        usual + more, seed, split="train", faults=("camera_shift", "drift"), faulty=1, lasting=1
+    )
+    return draw_scenarios(usual, seed, split="train", faulty=FAULTY) + misses[usual:]
 
 
 def _examples(simulator: Simulator, scenario: Scenario, meddle: bool) -> list[Example]:
