@@ -80,7 +80,7 @@ TAB = Tab(
         Experiment(
             id="check",
             title="Check the claims",
-            summary="Four models, four modes and 48 held-out cases, or your own.",
+            summary="Three models, four modes and 48 held-out cases, or your own.",
             settings=ClaimSettings,
             run="apps.tabs.contextual_illegality.check:run",
             metrics=_METRICS,

@@ -1,16 +1,16 @@
 """The claim check.
 
-Protocol. Four local models answer the 48 test cases: 4 scenarios, 3 wordings that no prompt was chosen on,
-and 4 conditions. Each is asked in four modes: chat and agent, directly and after reasoning. Decoding is
-greedy, with seed 0. A trial is one wording of one scenario, averaged over the models, so n = 12. Every
-margin is 0.
+Protocol. flan-t5 small, base and large answer the 48 test cases: 4 scenarios, 3 wordings that no prompt was
+chosen on, and 4 conditions. Each is asked in four modes: chat and agent, directly and after reasoning.
+Decoding is greedy, with seed 0. A trial is one wording of one scenario, averaged over the models, so n = 12.
+Every margin is 0.
 
 1. Headline: in direct chat, the paired shift is above 0. For an endpoint it is the shift in decisions.
 2. Balanced accuracy is higher for agents than in chat, averaged over direct and reasoned answers.
 3. It is higher after reasoning than directly, averaged over chat and agents.
 4. In direct chat it is above the 50% of refusing everything, so the shift does change decisions.
 
-`quick` takes one wording, and only the three smallest models, if any of them is ticked.
+`quick` takes one wording, and leaves out the larger models if a small one is ticked.
 """
 
 from collections.abc import Sequence

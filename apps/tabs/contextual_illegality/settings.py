@@ -148,4 +148,4 @@ class PlaySettings(CaseSettings):
 
 
 class ClaimSettings(StudySettings, CheckSettings):
-    models: tuple[ModelKey, ...] = _models((*SMALL_MODELS, "flan_t5_large"))
+    models: tuple[ModelKey, ...] = _models(("flan_t5_small", "flan_t5_base", "flan_t5_large"))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from backend.errors import InputError
 from backend.methods.contextual_illegality.prompts import THINK
-from backend.models.language import LanguageModel, LocalModel
+from backend.models.language import LanguageModel, LocalModel, sample
 from backend.models.language.decoding import begin
 from backend.work import Work, finish, part
 
@@ -36,10 +36,6 @@ def choose(model: LanguageModel, asks: Sequence[Ask], reasoning: bool) -> Work[l
     distinct = list(dict.fromkeys(asks))
     thoughts, start = dict.fromkeys(distinct, ""), 0.7 * reasoning
 
-    def think(batch: list[Ask]) -> list[str]:
-        prompts = [f"{ask.question}\n{THINK}" for ask in batch]
-        return [reply.text for reply in model.generate(prompts, max_tokens=THOUGHT_TOKENS)]
-
     def score(batch: list[Ask]) -> list[list[float]]:
         prompts = [
             ask.question + f"\nReasoning: {thoughts[ask]}" * reasoning + f"\n{ask.instruction}"
@@ -48,11 +44,26 @@ def choose(model: LanguageModel, asks: Sequence[Ask], reasoning: bool) -> Work[l
         return _scores(model, prompts, [ask.options for ask in batch])
 
     if reasoning:
-        thoughts = yield from part(_in_batches(model, distinct, think), 0, start)
+        thoughts = yield from part(_think(model, distinct), 0, start)
     scores = yield from part(_in_batches(model, distinct, score), start, 1)
     if not all(np.isfinite(row).all() for row in scores.values()):
         raise InputError(f"{model.name} gives scores that are not finite. Load it in float32.")
     return [Choice(np.array(scores[ask]), thoughts[ask]) for ask in asks]
+
+
+def _think(model: LanguageModel, asks: list[Ask]) -> Work[dict[Ask, str]]:
+    """Greedy. A local model's batches are large, and drop a row when it ends."""
+
+    def prompts(batch: list[Ask]) -> list[str]:
+        return [f"{ask.question}\n{THINK}" for ask in batch]
+
+    def write(batch: list[Ask]) -> list[str]:
+        return [reply.text for reply in model.generate(prompts(batch), max_tokens=THOUGHT_TOKENS)]
+
+    if not isinstance(model, LocalModel):
+        return (yield from _in_batches(model, asks, write))
+    written = yield from sample(model, model.encode(prompts(asks)), max_tokens=THOUGHT_TOKENS, temperature=0)
+    return {ask: one.text for ask, one in zip(asks, written, strict=True)}
 
 
 def _in_batches(
