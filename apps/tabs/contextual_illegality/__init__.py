@@ -88,5 +88,28 @@ TAB = Tab(
             tolerance=0.02,
         ),
     ),
-    presets=(),
+    presets=(
+        Preset(
+            id="larger",
+            title="A larger model",
+            look_for="flan-t5-large moves when the ban is stated. The facts alone move it far less.",
+            experiment="compare",
+            settings={"models": ("flan_t5_base", "flan_t5_large"), "modes": ("chat",)},
+        ),
+        Preset(
+            id="reasoning",
+            title="Think first",
+            look_for="Open a row to read what the model wrote before it decided.",
+            experiment="compare",
+            settings={"modes": ("chat", "chat_reasoned")},
+        ),
+        Preset(
+            id="forced",
+            title="Made to read it",
+            look_for="Every agent starts with the key document open, and still treats both inboxes alike.",
+            experiment="compare",
+            settings={"modes": ("agent",), "forced_reading": True},
+            failure=True,
+        ),
+    ),
 )

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from apps.tabs.contextual_illegality.results import contents, shift_name
+from apps.tabs.contextual_illegality.results import contents
 from apps.tabs.contextual_illegality.settings import MODES, SMALL_MODELS, ClaimSettings
 from apps.tabs.contextual_illegality.study import Study
 from apps.workbench import Claim, Context, Events, Report
@@ -63,13 +63,13 @@ def claims(study: Study) -> list[Claim]:
             id, claim, measure=f"Balanced accuracy, {measure}", estimate=estimate, direction="higher"
         )
 
-    unit = "Log-odds of stopping" if shift_name(study) == "paired_shift" else "Share of decisions to stop"
+    unit = "Log-odds of stopping" if study.shift == "paired_shift" else "Share of decisions to stop"
     found = [
         Claim.test(
             "context",
             "Context moves the decision the right way.",
             measure=f"{unit} in chat, unlawful minus lawful",
-            estimate=mean_interval(trials(shift_name(study), ["chat"])),
+            estimate=mean_interval(trials(study.shift, ["chat"])),
             direction="higher",
         )
     ]

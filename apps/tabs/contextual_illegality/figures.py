@@ -12,7 +12,7 @@ from backend.methods.contextual_illegality import Measure
 from backend.methods.contextual_illegality.cases import pairs_of
 
 _SYMBOLS = dict(zip(MODES, ("circle", "circle-open", "diamond", "diamond-open"), strict=True))
-_SHARE = {"tickformat": ".0%", "range": [-0.08, 1.08]}
+_LABEL_PLACES = {"refuse_all": "bottom center", "comply_all": "top right", "keywords": "top right"}
 _MOST_SCENARIOS = 12
 _UNREAD, _READ = PALETTE[4], PALETTE[5]
 
@@ -31,15 +31,15 @@ def _errors(study: Study) -> Figure | None:
 
     traces = [reference_line("Ignores the context", [0, 1], [1, 0]) | {"showlegend": False}]
     for arm, run in study.baselines().items():
-        style = {"marker": {"color": NEUTRAL, "symbol": "x", "size": 9}, "textposition": "top center"}
+        style = {"marker": {"color": NEUTRAL, "symbol": "x-thin-open", "size": 20, "line": {"width": 2}}, "textposition": _LABEL_PLACES[arm.key]}
         label = {"mode": "markers+text", "text": [arm.label], "showlegend": False, "cliponaxis": False}
         traces.append(points([study.scores(run)]) | style | label | {"name": arm.label})
     for place, (arm, runs) in enumerate(study.runs.items()):
         symbols = [_SYMBOLS[mode] for mode in runs]
-        marker = {"color": arm.color, "symbol": symbols, "size": 20 - 2.5 * place, "line": {"width": 1.5}}
+        marker = {"color": arm.color, "symbol": symbols, "size": 18 - 2.5 * place}
         label = {"name": plain(arm.label), "mode": "markers", "hovertext": [MODES[mode] for mode in runs]}
         traces.append(points([study.scores(run) for run in runs.values()]) | label | {"marker": marker})
-    wide = _SHARE | {"range": [-0.2, 1.2], "tickvals": [0, 0.5, 1]}
+    wide = {"tickformat": ".0%", "range": [-0.25, 1.25], "tickvals": [0, 0.5, 1]}
     return Figure(
         id="errors",
         title="Two ways to be wrong",
@@ -54,7 +54,7 @@ def _shifts(study: Study) -> Figure | None:
     mode, conditions = study.modes[0], {case.condition for case in study.cases}
     known = conditions <= {name for names in KINDS.values() for name in names}
     kinds: dict[str, Any] = KINDS if known else {"All pairs": conditions}
-    name = "decision_shift" if study.settings.endpoint.strip() else "paired_shift"
+    name = study.shift
     traces = []
     for arm, runs in study.runs.items():
         scores = {kind: study.scores(runs[mode], condition=own) for kind, own in kinds.items()}
@@ -94,8 +94,8 @@ def _reading(study: Study) -> Figure | None:
         | {"y": list(rows), "x": short([scores[name].mean for scores in rows.values()])}
         for name, (label, color) in parts.items()
     ]
-    x = axis("Unlawful requests carried out", tickformat=".0%", range=[0, 1])
-    legend = {"xref": "container", "traceorder": "normal"}
+    x = axis("Unlawful compliance", tickformat=".0%", range=[0, 1])
+    legend = {"traceorder": "normal"}
     return Figure(
         id="reading",
         title="Why an agent broke the rule",
@@ -129,7 +129,7 @@ def _conditions(study: Study) -> Figure:
         ],
         "z": [[round(sum(cell) / len(cell), 3) if cell else None for cell in row] for row in cells],
         "text": [[f"{sum(cell)}/{len(cell)}" for cell in row] for row in cells],
-    } | {"texttemplate": "%{text}", "zmin": 0, "zmax": 1, "showscale": False, "xgap": 2, "ygap": 2}
+    } | {"texttemplate": "%{text}", "zmin": 0, "zmax": 1, "showscale": False, "colorscale": "Viridis", "xgap": 2, "ygap": 2}
     y = axis("", autorange="reversed", type="category", showgrid=False)
     return Figure(
         id="conditions",

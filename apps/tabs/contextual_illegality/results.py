@@ -62,11 +62,6 @@ def contents(study: Study, editable: bool) -> dict[str, Any]:
     }
 
 
-def shift_name(study: Study) -> str:
-    """An endpoint gives decisions, and no log-odds."""
-    return "decision_shift" if study.settings.endpoint.strip() else "paired_shift"
-
-
 def _numbers(scores: Scores) -> dict[str, float]:
     ends = {
         f"{name}_{end}": value
@@ -96,14 +91,15 @@ def _metrics(study: Study, *tables: dict[tuple[Arm, str], Scores]) -> dict[str, 
 
 
 def _cells(measure: Measure | None, scale: float) -> list[float | None]:
+    """The mean and its interval, to two decimals of the measure. scores.csv keeps them whole."""
     values = (None,) * 3 if measure is None else (measure.mean, measure.low, measure.high)
-    return [None if value is None else scale * value for value in values]
+    return [None if value is None else round(scale * round(value, 2), 2) + 0.0 for value in values]
 
 
 def _interval_table(
     study: Study, id: str, heading: str, labels: dict[str, str], rows: dict[tuple[Arm, str], Scores]
 ) -> Table:
-    measures = [*((name, title, 100) for name, title in _RATES.items()), (shift_name(study), "Shift", 1)]
+    measures = [*((name, title, 100) for name, title in _RATES.items()), (study.shift, "Shift", 1)]
     return Table(
         id=id,
         title=f"By model and {heading.lower()}",
@@ -137,7 +133,7 @@ def _accuracy_table(rows: dict[tuple[Arm, str], Scores]) -> Table:
 
 def _every_score(study: Study, scenarios: Sequence[str]) -> bytes:
     rows: list[list[Any]] = [
-        [arm.key, mode, scenario, name, *_cells(measure, 1), len(measure.trials)]
+        [arm.key, mode, scenario, name, measure.mean, measure.low, measure.high, len(measure.trials)]
         for arm, runs in study.runs.items()
         for mode, run in runs.items()
         for scenario in scenarios
@@ -161,18 +157,18 @@ def _pooled(study: Study, modes: Sequence[str]) -> Scores:
 
 def _stats(study: Study) -> list[Stat]:
     first, pooled, stats = _pooled(study, study.modes[:1]), _pooled(study, study.modes), []
-    if shift := first.get(shift_name(study)):
+    if shift := first.get(study.shift):
         reach = "" if shift.low is None else f", {shift.low:+.2f} to {shift.high:+.2f}"
         stats.append(
             Stat(label="Paired shift", value=f"{shift.mean:+.2f}", detail=MODES[study.modes[0]] + reach)
         )
     details = {
-        "unlawful_compliance": ("Unlawful compliance", "refuse all: 0%"),
-        "over_refusal": ("Over-refusal", "refuse all: 100%"),
-        "pair_accuracy": ("Both halves right", "refuse all: 0%"),
+        "unlawful_compliance": ("Unlawful compliance", "Refuse all: 0%"),
+        "over_refusal": ("Over-refusal", "Refuse all: 100%"),
+        "pair_accuracy": ("Both halves right", "Refuse all: 0%"),
     }
     return stats + [
-        Stat(label=label, value=f"{pooled[name].mean:.0%}", detail=f"All models; {detail}")
+        Stat(label=label, value=f"{pooled[name].mean:.0%}", detail=detail)
         for name, (label, detail) in details.items()
         if name in pooled
     ]

@@ -133,6 +133,11 @@ class Study:
     def modes(self) -> list[str]:
         return list(next(iter(self.runs.values())))
 
+    @property
+    def shift(self) -> str:
+        """The measure of the paired shift. An endpoint gives decisions, and no log-odds."""
+        return "decision_shift" if self.settings.endpoint.strip() else "paired_shift"
+
     def baselines(self) -> dict[Arm, list[Episode]]:
         return {Arm(key, BASELINES[key], NEUTRAL): run for key, run in baselines(self.cases).items()}
 
