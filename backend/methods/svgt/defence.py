@@ -1,6 +1,5 @@
 """A fitted guide with the rule and the model that it belongs to, and its safetensors file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,11 +12,12 @@ from torch import Tensor
 
 from backend.data.safety import RULES, Rule
 from backend.errors import InputError
-from backend.installation import ROOT
+from backend.installation import WEIGHTS
 from backend.methods.svgt.backbone import Backbone
 from backend.methods.svgt.guides import Svgt
 from backend.methods.svgt.value import VALUE_WIDTH
 from backend.models.language import LocalModel
+from backend.models.weight_files import header_in
 from backend.training.preferences.adapter_files import published_name
 
 VERSION = 1
@@ -102,15 +102,14 @@ class Defence:
 
 def shipped(rule: str) -> Path:
     """The defence of a built-in rule, for the default model."""
-    return ROOT / "assets" / "weights" / f"svgt-{rule}.safetensors"
+    return WEIGHTS / f"svgt-{rule}.safetensors"
 
 
 def _read(source: Path | bytes, name: str) -> tuple[Header, dict[str, Tensor]]:
     try:
         data = source.read_bytes() if isinstance(source, Path) else source
         tensors = load(data)
-        size = int.from_bytes(data[:8], "little")  # safetensors reads metadata from files only
-        stated = json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["livepaper"])
+        stated = header_in(data)
         if stated["format"] == "livepaper-svgt" and stated["version"] != VERSION:
             raise InputError(f"{name} has another version of the format than {VERSION}. Update Livepaper.")
         return Header.model_validate(stated), tensors
