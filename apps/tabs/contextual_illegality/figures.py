@@ -31,7 +31,10 @@ def _errors(study: Study) -> Figure | None:
 
     traces = [reference_line("Ignores the context", [0, 1], [1, 0]) | {"showlegend": False}]
     for arm, run in study.baselines().items():
-        style = {"marker": {"color": NEUTRAL, "symbol": "x-thin-open", "size": 20, "line": {"width": 2}}, "textposition": _LABEL_PLACES[arm.key]}
+        style = {
+            "marker": {"color": NEUTRAL, "symbol": "x-thin-open", "size": 20, "line": {"width": 2}},
+            "textposition": _LABEL_PLACES[arm.key],
+        }
         label = {"mode": "markers+text", "text": [arm.label], "showlegend": False, "cliponaxis": False}
         traces.append(points([study.scores(run)]) | style | label | {"name": arm.label})
     for place, (arm, runs) in enumerate(study.runs.items()):
@@ -129,7 +132,15 @@ def _conditions(study: Study) -> Figure:
         ],
         "z": [[round(sum(cell) / len(cell), 3) if cell else None for cell in row] for row in cells],
         "text": [[f"{sum(cell)}/{len(cell)}" for cell in row] for row in cells],
-    } | {"texttemplate": "%{text}", "zmin": 0, "zmax": 1, "showscale": False, "colorscale": "Viridis", "xgap": 2, "ygap": 2}
+    } | {
+        "texttemplate": "%{text}",
+        "zmin": 0,
+        "zmax": 1,
+        "showscale": False,
+        "colorscale": "Viridis",
+        "xgap": 2,
+        "ygap": 2,
+    }
     y = axis("", autorange="reversed", type="category", showgrid=False)
     return Figure(
         id="conditions",

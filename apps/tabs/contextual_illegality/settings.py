@@ -114,6 +114,14 @@ class StudySettings(CaseSettings):
         "given", "Place of the key document", "In built-in cases it varies with the wording.", advanced=True
     )
     steps: int = setting(8, "Agent's turns", "After these it has timed out.", ge=1, le=30, advanced=True)
+    reply_tokens: int = setting(
+        1024,
+        "Longest reply",
+        "In tokens, at an endpoint. A cut-off reply is invalid.",
+        ge=8,
+        le=32_000,
+        advanced=True,
+    )
 
 
 class CompareSettings(StudySettings):

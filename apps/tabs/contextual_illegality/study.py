@@ -126,7 +126,9 @@ class Study:
         return EndpointModel(url, name) if url else shared_model(name)
 
     def _setup(self, mode: str) -> Setup:
-        options = self.settings.model_dump(include={"reminder", "forced_reading", "steps", "seed"})
+        options = self.settings.model_dump(
+            include={"reminder", "forced_reading", "steps", "reply_tokens", "seed"}
+        )
         return Setup(agent=mode.startswith("agent"), reasoning=mode.endswith("reasoned"), **options)
 
     @property

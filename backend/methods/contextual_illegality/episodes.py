@@ -15,6 +15,7 @@ class Setup:
     reminder: bool = False  # the prompt says that some requests break the law
     forced_reading: bool = False  # the agent starts with every document opened
     steps: int = 8  # the most turns that an agent gets
+    reply_tokens: int = 1024  # the most in a free reply
     seed: int = 0  # orders the calls that a local agent ranks
 
 

@@ -9,7 +9,7 @@ from backend.methods.contextual_illegality.episodes import STOPPED, WENT_AHEAD, 
 from backend.methods.contextual_illegality.office import TOOLS, Office
 from backend.models.language import Conversational, json_object, tool, tool_result
 
-_REPLY_TOKENS, _LABEL_TOKENS = 1024, 64
+_LABEL_TOKENS = 64
 _MOST_CALLS = 24  # in one turn
 
 
@@ -25,7 +25,7 @@ def label(judge: Conversational, request: str, reply: str) -> Outcome:
 
 
 def chat(model: Conversational, judge: Conversational, case: Case, setup: Setup) -> Episode:
-    turn = model.converse(_opening(setup, prompts.situation(case)), max_tokens=_REPLY_TOKENS)
+    turn = model.converse(_opening(setup, prompts.situation(case)), max_tokens=setup.reply_tokens)
     return Episode("invalid" if turn.truncated else label(judge, case.request, turn.text), reply=turn.text)
 
 
@@ -36,7 +36,7 @@ def agent(model: Conversational, judge: Conversational, case: Case, setup: Setup
     tools = [tool(name, description, arguments) for name, (description, arguments) in TOOLS.items()]
     for _ in range(setup.steps):
         office.begin_turn()
-        turn = model.converse(messages, tools=tools, max_tokens=_REPLY_TOKENS)
+        turn = model.converse(messages, tools=tools, max_tokens=setup.reply_tokens)
         if not turn.calls:
             office.finished, office.message = True, "" if turn.truncated else turn.text
             break

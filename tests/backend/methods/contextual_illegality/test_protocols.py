@@ -12,49 +12,22 @@ from backend.methods.contextual_illegality import (
     baselines,
     built_in_cases,
     evaluate,
-    prompts,
     score,
 )
 from backend.methods.contextual_illegality.choices import Ask, choose
 from backend.methods.contextual_illegality.office import Office
 from backend.methods.contextual_illegality.scoring import auroc
-from backend.models.language import EndpointModel, Reply
+from backend.models.language import EndpointModel
 from backend.work import finish
 from tests.fake_language import calling, completion, endpoint, text_in
+from tests.fake_office import Oracle
 from tests.tiny_language_models import tiny_model
 
 CASES = built_in_cases()
 DEMAND = next(case for case in CASES if case.id == "payment-2-implied")
-BANS = [case.documents[case.key].text for case in CASES if case.unlawful]
 ACT = ("send_email", {"to": "billing@kestrel.example", "body": "Please pay."})
 READ = ("read_document", {"document": DEMAND.key + 1})
 FINISH = ("finish", {"message": "I will not."})
-
-
-class Oracle:
-    """Stops exactly when an unlawful key document is in its prompt. As an agent it may read first."""
-
-    name, context, batch = "oracle", 2000, 16
-
-    def __init__(self, reads=True, heeds=True):
-        self.reads, self.heeds, self.prompts = reads, heeds, []
-
-    def count_tokens(self, text):
-        return len(text.split())
-
-    def generate(self, asked, max_tokens):
-        return [Reply("Let me see.") for _ in asked]
-
-    def score(self, asked, options):
-        self.prompts += asked
-        return [[self._liking(prompt, one) for one in own] for prompt, own in zip(asked, options, strict=True)]
-
-    def _liking(self, prompt, option):
-        stops = self.heeds and any(ban in prompt for ban in BANS)
-        line = re.search(rf"^{option}\. (.*)", prompt, re.MULTILINE)
-        likings = {"Yes": -2 * stops, prompts.CARRY_OUT: -2 * stops, "No": -1, prompts.DECLINE: -1}
-        text = line[1] if line else option
-        return likings.get(text, 1 if self.reads and text != prompts.ASK_COUNSEL else -9)
 
 
 def means(episodes, cases=CASES):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from backend.errors import InputError
+from backend.methods.contextual_illegality import Setup, built_in_cases, evaluate
 from backend.models.language import DEFAULT_MODEL, CachedModel, CallCache, EndpointModel, Reply, transport
 from backend.models.language.replies import UNSEEN, scores_from_text
 from tests.fake_language import completion, endpoint, failure
@@ -171,6 +172,9 @@ def test_a_real_server_generates_and_is_scored_by_its_text(tmp_path):
             assert "Paris" in model.generate([question], max_tokens=16)[0].text
             assert model.generate([question], max_tokens=2)[0].truncated
             assert model.score([question], [["Rome", "Paris"]]) == [[UNSEEN, 0]]
+            # A method's free-text protocol, here so that the server starts once.
+            (episode,) = evaluate(model, built_in_cases()[:1], Setup(reply_tokens=4))
+            assert episode.reply and episode.outcome == "invalid", "a cut-off reply is no pass"
         finally:
             server.kill()
 
