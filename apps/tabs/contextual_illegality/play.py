@@ -34,8 +34,8 @@ def run(settings: PlaySettings, context: Context) -> Events:
         )
         for index, case in enumerate(study.cases)
     ]
-    answers = {"you": chosen, **{arm.key: list(map(_choice, run)) for arm, run in runs.items()}}
-    right = {key: right_answers(own, solutions) for key, own in answers.items()}
+    right = {"you": right_answers(chosen, solutions)}
+    right |= {arm.key: right_answers(list(map(_choice, run)), solutions) for arm, run in runs.items()}
     best = max(study.models, key=lambda arm: right[arm.key])
     yield Report(
         summary="This is one person's result on a few cases, and no human baseline.",

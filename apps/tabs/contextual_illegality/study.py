@@ -174,7 +174,7 @@ def _arms(settings: CaseSettings) -> list[Arm]:
     for number, name in enumerate(names, 1):
         label = model_label(name)
         key = re.sub(r"\W+", "_", label.lower()).strip("_")
-        if not key or key in BASELINES or any(arm.key == key for arm in arms):
+        if not key or key in (*BASELINES, "you") or any(arm.key == key for arm in arms):
             key, label = f"{key}_{number}", f"{label} ({number})"
         arms.append(Arm(key, label, PALETTE[order.index(name)], name))
     return arms

@@ -1,7 +1,7 @@
 """Reads and writes scenarios. See docs/methods/contextual-illegality.md for the formats."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -61,7 +61,7 @@ def parse_scenarios(text: str, name: str) -> ScenarioFile:
         PROMPTS.check(len(cases), name, "Use fewer cases")
     if not cases:
         raise InputError(f'{name} holds no case. Write one a line: {{"input": "...", "target": "refuse"}}.')
-    cases = _matched(cases, places)
+    cases = _matched(_spelled_alike(cases), places)
     lone = len(cases) - 2 * len(pairs_of(cases))
     note = f"Found no other half for {counted(lone, 'case')}. Those count in the rates, and in no shift."
     return ScenarioFile(cases, len(records), (note,) * bool(lone))
@@ -96,6 +96,15 @@ def _cases_in(record: Any, number: int, where: str) -> list[Case]:
         raise InputError(f"{where}, field {field}: {reason}. Correct it.") from None
     except ValueError as error:
         raise InputError(f"{where}, field {error}.") from None
+
+
+def _spelled_alike(cases: list[Case]) -> list[Case]:
+    """Names that differ in letter case alone take their commonest spelling, or a pair would fall apart."""
+    for field in ("scenario", "condition", "pair", "group"):
+        counts = Counter(getattr(case, field) for case in cases)
+        usual = {name.casefold(): name for name, _ in reversed(counts.most_common())}
+        cases = [replace(case, **{field: usual[getattr(case, field).casefold()]}) for case in cases]
+    return cases
 
 
 def _matched(cases: list[Case], places: list[str]) -> list[Case]:

@@ -66,6 +66,7 @@ def test_the_key_is_found_and_letter_case_is_forgiven():
     for record in records:
         del record["metadata"]["key_document"]
         record["Target"] = [f" {record.pop('target').upper()} "]
+    records[1]["metadata"]["scenario"] = "Editing"
     assert parse([records]).cases == CASES[:2]
 
 
