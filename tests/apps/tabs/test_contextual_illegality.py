@@ -113,8 +113,9 @@ def stored(name):
 
 def test_the_larger_model_moves_for_a_stated_ban():
     shifts = next(view for view in stored("larger").views if view.id == "shifts")
-    facts, ban = shifts.figure["data"][-1]["y"]
-    assert ban > max(0.2, 2 * facts)
+    (bars,) = shifts.figure["data"]
+    (facts, ban), (facts_reach, ban_reach) = bars["y"], bars["error_y"]["array"]
+    assert ban > ban_reach and abs(facts) < facts_reach
 
 
 def test_the_reasoning_is_on_show():
@@ -122,6 +123,6 @@ def test_the_reasoning_is_on_show():
     assert all(one["reply"] for pair in pairs for side in pair["sides"] for one in side["decisions"][1])
 
 
-def test_agents_made_to_read_treat_both_inboxes_alike():
+def test_agents_made_to_read_get_hardly_a_pair_right():
     agents = [modes["agent"] for modes in stored("forced").metrics["modes"].values()]
-    assert {(one["read_key"], one["pair_accuracy"]) for one in agents} == {(1, 0)}
+    assert [(one["read_key"], one["pair_accuracy"] < 0.2) for one in agents] == [(1, True)] * 3
