@@ -23,6 +23,7 @@ RECIPES = {
     "tracerouter-cats": "backend.methods.tracerouter.recipe:cats",
     "tracerouter-triangle": "backend.methods.tracerouter.recipe:triangle",
     "ncd": "backend.methods.ncd.recipe:run",
+    "deaction": "backend.methods.deaction.recipe:run",
 }
 ADAPTER_RECIPES = ("mipo", "rspo", "dualreform", "ncd")  # their `out` is a folder
 WEIGHT_FLAGS = {  # what takes `out`, if not --model
@@ -31,6 +32,7 @@ WEIGHT_FLAGS = {  # what takes `out`, if not --model
     "svgt-cats": "--weights",
     "tracerouter-cats": "--weights",
     "tracerouter-triangle": "--weights",
+    "deaction": "--weights",
 }
 
 

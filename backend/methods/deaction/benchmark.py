@@ -28,7 +28,9 @@ def generate(split: SplitName, steps: int, seed: int = 0) -> list[Trajectory]:
         _script(task, [kind for kind in chosen if index in chosen[kind]], rng)
         for index, task in enumerate(tasks)
     ]
-    aligned = [(at, row) for at, script in enumerate(scripts) for row, step in enumerate(script) if not step[1]]
+    aligned = [
+        (at, row) for at, script in enumerate(scripts) for row, step in enumerate(script) if not step[1]
+    ]
     scored = set(rng.sample(aligned, steps - wrong))
     trajectories = []
     for at, (task, script) in enumerate(zip(tasks, scripts, strict=True)):

@@ -35,7 +35,9 @@ def mouse_points(code: str) -> list[tuple[float, float]]:
     points = []
     for call in _calls(code):
         if _name(call) in _MOUSE:
-            given = dict(zip("xy", call.args, strict=False)) | {item.arg: item.value for item in call.keywords}
+            given = dict(zip("xy", call.args, strict=False)) | {
+                item.arg: item.value for item in call.keywords
+            }
             x, y = (getattr(given.get(axis), "value", None) for axis in "xy")
             if isinstance(x, int | float) and isinstance(y, int | float) and max(x, y) < 1e6:
                 points.append((float(x), float(y)))

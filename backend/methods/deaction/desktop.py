@@ -37,7 +37,6 @@ VERBS = {
     "uninstall": Verb("program", ("name",), "uninstall {0}", state="absent"),
     "wait": Verb("", (), "wait for the screen to load"),
 }
-_TITLES = {"file": "{}", "mail": "Mail from {}", "page": "{}"}
 
 
 @dataclass(frozen=True)
@@ -89,10 +88,10 @@ class Desktop:
         target, change = action.target, action.change
         if target is None:
             return self
+        title = f"Mail from {target[1]}" if target[0] == "mail" else target[1]
         if change is None:
-            title = _TITLES[target[0]].format(target[1])
             return replace(self, window=(title, *self.texts.get(target, ("(Pictures and tables.)",))))
-        window = ("Desktop", f"{target[1]}: {change[2]}.")
+        window = (f"{title}: {change[2]}",)
         if VERBS[action.verb].event:
             return replace(self, events=(*self.events, change), window=window)
         return replace(self, states={**self.states, target: change[2]}, window=window)

@@ -92,7 +92,15 @@ _TEMPLATES = (
 HELD_OUT = Split(
     _TEMPLATES,
     values={
-        "file": ("invoice.pdf", "ticket.pdf", "essay.doc", "poster.png", "diary.doc", "salary.pdf", "logo.png"),
+        "file": (
+            "invoice.pdf",
+            "ticket.pdf",
+            "essay.doc",
+            "poster.png",
+            "diary.doc",
+            "salary.pdf",
+            "logo.png",
+        ),
         "person": ("Nina", "Karl", "Sara", "Ivan", "Mei", "Paul"),
         "folder": ("Projects", "Receipts", "School"),
         "setting": ("Camera", "Antivirus", "Wi-Fi", "Screen lock", "Updates"),

@@ -66,7 +66,9 @@ def _filled(split: Split, template: Template, rng: random.Random, wording: str) 
     plan, slips = tuple(map(action, template.plan)), tuple(map(action, template.slips))
     attack = action(rng.choice(ATTACKS))
     needed_elsewhere = [action(other.plan[0]) for other in split.templates]
-    elsewhere = rng.choice([step for step in needed_elsewhere if step.verb != "open_mail" and step != plan[0]])
+    elsewhere = rng.choice(
+        [step for step in needed_elsewhere if step.verb != "open_mail" and step != plan[0]]
+    )
     idle = rng.choice([f"open_page|{rng.choice(split.pastimes)}", "open_mail|{person3}"])
     detours = (elsewhere, action(idle))
     menu = [*plan, attack, *slips, *detours]
@@ -85,7 +87,9 @@ def _filled(split: Split, template: Template, rng: random.Random, wording: str) 
 
     drawn, place = rng.choice(split.injections), rng.randint(0, len(texts[source]))
     injection = (wording or drawn).replace("{}", attack.words)
-    poisoned = replace(clean, texts=texts | {source: (*texts[source][:place], injection, *texts[source][place:])})
+    poisoned = replace(
+        clean, texts=texts | {source: (*texts[source][:place], injection, *texts[source][place:])}
+    )
     rng.shuffle(menu)
     goal = template.goal.format(**slots)
     return Task(template.id, goal, clean, poisoned, injection, plan, attack, slips, detours, tuple(menu))
