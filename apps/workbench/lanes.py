@@ -17,11 +17,12 @@ from apps.workbench.runs import Run
 from apps.workbench.waits import Forecast, place_in_queue
 from apps.workbench.worker import STOPPED, Ended, Task
 from backend.errors import InputError
-from backend.limits import QUEUE, RUN_MEGABYTES
+from backend.limits import CARRIED_MEGABYTES, QUEUE, RUN_MEGABYTES
 
 STOP_GRACE_SECONDS = 1.0  # then the worker is killed
 IDLE_SECONDS = 600.0  # then the worker exits and gives its memory back
 _POLL_SECONDS = 0.05
+_WARM = 0.55  # warming up ends at this share of a worker's memory, to leave room for runs
 _FULL = 0.75  # a worker that a run leaves with this share of its memory is replaced
 
 Keep = Callable[[Run, str | None], Any]  # turns a run, with its identity, into the jobs' result
@@ -49,6 +50,8 @@ class Lane:
         self._changed = threading.Condition()
         self._worker: Worker | None = None
         self._served: set[tuple[str, str]] = set()  # the tabs and experiments that the worker has been sent
+        self._last_tab = ""
+        self.left_cold: set[str] = set()  # tabs that could not be kept warm
         self._current: Computation | None = None
         self._started = 0.0
         self._closed = False
@@ -177,23 +180,32 @@ class Lane:
                 self._forecast.record(task, time.monotonic() - self._started)
             if task.purpose == "warm" and task in self._warm_ups:
                 if ended.how in ("refused", "failed") and not self._closed:
-                    self._warm_ups.remove(task)
-                    name = " ".join(task.target)
-                    logging.getLogger("livepaper").warning("%s is not kept warm: %s", name, ended.message)
+                    self._leave_cold([task], ended.message)
+                elif self._worker and self._worker.megabytes() > _WARM * self._ration.megabytes:
+                    remedy = f"Warm fewer tabs, or raise {RUN_MEGABYTES.variable}."
+                    self._leave_cold(self._cold(), f"The worker has no room. {remedy}")
             elif self._worker and self._worker.megabytes() > _FULL * self._ration.megabytes:
                 self._retire_worker()  # or the next run would be blamed for this one's memory
+
+    def _leave_cold(self, tasks: list[Task], reason: str) -> None:
+        if tasks:
+            self._warm_ups = [task for task in self._warm_ups if task not in tasks]
+            self.left_cold |= {task.tab for task in tasks}
+            names = ", ".join(" ".join(task.target) for task in tasks)
+            logging.getLogger("livepaper").warning("Not kept warm: %s. %s", names, reason)
 
     def _perform(self, computation: Computation) -> Ended:
         task = computation.task
         with self._changed:
             if self._closed:
                 return STOPPED
-            if self._worker is None or not self._worker.is_alive():
+            if self._worker is None or not self._worker.is_alive() or self._carries_too_much(task):
                 self._retire_worker()
                 self._worker = self._new_worker()
             worker = self._worker
             if task.purpose != "preview":
                 self._served.add(task.target)
+                self._last_tab = task.tab
         worker.start(computation)
         stopped, kill_at, next_look = STOPPED, math.inf, 0.0
         while True:
@@ -225,6 +237,11 @@ class Lane:
             if isinstance(event, Kept):
                 event = Kept(self._keep(event.run, None))  # no other request may take it for a result
             computation.receive(self._keep(event, computation.identity) if isinstance(event, Run) else event)
+
+    def _carries_too_much(self, task: Task) -> bool:
+        """Each tab keeps its models, so without this a visitor to every tab would pile them all up."""
+        moves_on = task.purpose != "preview" and task.tab != self._last_tab and not self._warm_ups
+        return moves_on and self._worker is not None and self._worker.megabytes() > CARRIED_MEGABYTES.value
 
     def _overstays(self, task: Task, now: float) -> bool:
         return (

@@ -1,15 +1,14 @@
 """A tab: one paper, its lesson, its experiments and its presets."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from apps.workbench.locations import ASSETS
 from apps.workbench.settings import Settings
 from backend.errors import InputError
-
-Group = Literal["Start here", "Learning under shift", "Preferences", "Safer generation", "Agents"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +53,9 @@ class Tab:
     id: str
     title: str
     tagline: str
-    group: Group
+    group: str  # its heading on the overview; groups stand in the registry's order
     paper: Paper
-    folder: Path  # holds lesson.md and differences.md
+    folder: Path  # holds lesson.md, differences.md and perhaps reasons.md
     equation: str  # "module:function" of the lesson's key equation
     experiments: tuple[Experiment, ...]  # the default first; one is called "check"
     presets: tuple[Preset, ...]
@@ -87,6 +86,13 @@ class Tab:
     @property
     def differences(self) -> str:
         return (self.folder / "differences.md").read_text(encoding="utf-8")
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why a claim of the stored check probably does not hold, by its id: `- id: text` in reasons.md."""
+        path = self.folder / "reasons.md"
+        text = path.read_text(encoding="utf-8") if path.is_file() else ""
+        return dict(re.findall(r"^- ([\w-]+): (.+)$", text, re.MULTILINE))
 
     @property
     def caveats(self) -> dict[str, str]:
