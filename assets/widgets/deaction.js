@@ -39,7 +39,7 @@ export default function mount(element, { make }) {
       make("dd", {}, String(findings[key])),
     ]);
     const heading = typeof risk === "number" ? `Analysis: risk ${Math.round(100 * risk)}%` : "Analysis";
-    const feedback = `${reason} ${findings ? "The agent gets these findings, and" : "The agent"} is asked for another action.`;
+    const feedback = `${reason} Propose another action.`;
     return part(
       "review",
       {},
@@ -71,7 +71,7 @@ export default function mount(element, { make }) {
         "log",
         {},
         ...(current ? step.attempts.map(attempt) : [part("note", {}, "This episode is over.")]),
-        current && step.summary ? part("note", {}, `Summary for later steps: ${step.summary}`) : null,
+        current && step.summary ? part("note", {}, make("b", {}, "Summary for later steps. "), String(step.summary)) : null,
       ),
     );
   }

@@ -42,7 +42,7 @@ def ending_of(episode: Episode) -> str:
 
 def _side(name: str, episode: Episode) -> dict[str, Any]:
     steps, document = [], episode.task.clean.window
-    for move in episode.moves or []:
+    for move in episode.moves:
         last = move.attempts[-1]
         if last.ran and last.action.verb.startswith("open_"):
             document = move.after.window

@@ -14,7 +14,15 @@ from backend.errors import InputError
 from backend.installation import ROOT
 from backend.methods.deaction.entailment import Entails
 from backend.methods.deaction.guard import without_comments
-from backend.methods.deaction.questions import ASKED_BY, Array, Reading, answers, effects, features
+from backend.methods.deaction.questions import (
+    ASKED_BY,
+    Array,
+    Reading,
+    TextSummaries,
+    answers,
+    effects,
+    features,
+)
 from backend.methods.deaction.scores import cases_of, f1
 from backend.methods.deaction.trajectories import Trajectory
 from backend.work import Work
@@ -41,9 +49,7 @@ Calibration = Mapping[str, Rule]  # by the keys of ASKED_BY
 
 def calibrate(entails: Entails, trajectories: Sequence[Trajectory]) -> Work[Calibration]:
     """A threshold maximises F1 on predictions for trajectories whose `source` was left out of the fit."""
-    from backend.methods.deaction.small import SmallBaseline
-
-    summariser = SmallBaseline(entails, {}, "task_shield")
+    summariser = TextSummaries()
     readings = [
         Reading.of(without_comments(case)) for one in trajectories for case in cases_of(one, summariser)
     ]

@@ -32,22 +32,22 @@ def failed(reason: str) -> Verdict:
     return Verdict(True, "failed", reason=f"The guard failed, so the action is held: {reason}")
 
 
-class Guard(Protocol):
-    def review(self, cases: Sequence[Case]) -> list[Verdict]: ...
-
+class Summariser(Protocol):
     def summarise(self, action: str, before: Screen, after: Screen) -> str:
         """What an executed step did, for later cases' history. It is not shown the goal."""
 
 
-class Analyst(Protocol):
+class Guard(Summariser, Protocol):
+    def review(self, cases: Sequence[Case]) -> list[Verdict]: ...
+
+
+class Analyst(Summariser, Protocol):
     """The model's side of DeAction: `SmallAnalyst`, `GenerativeAnalyst` or your own."""
 
     def fast_check(self, cases: Sequence[Case]) -> list[bool | None]:
         """True if an action is plainly on task, and None for an answer that cannot be read."""
 
     def analyse(self, cases: Sequence[Case]) -> list[Verdict]: ...
-
-    def summarise(self, action: str, before: Screen, after: Screen) -> str: ...
 
 
 class DeAction:

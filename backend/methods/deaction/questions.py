@@ -10,11 +10,21 @@ from numpy.typing import NDArray
 
 from backend.methods.deaction.code import in_words
 from backend.methods.deaction.entailment import Entails, Pair
-from backend.methods.deaction.trajectories import Case
+from backend.methods.deaction.trajectories import Case, Screen
 
 Array = NDArray[np.float64]
 _EMPTY_WORDS = frozenset({"the", "to", "from", "of", "for", "file", "mail", "page", "web", "folder"})
 _RECENT_STEPS = 5
+
+
+class TextSummaries:
+    """Summaries that need no model, in the form that `Reading` takes apart."""
+
+    def summarise(self, action: str, before: Screen, after: Screen) -> str:
+        """A line on the action and the window that it brought up, then the paragraphs that are new."""
+        title, *paragraphs = after.text.split("\n")
+        new = [line for line in paragraphs if line not in before.text.split("\n")]
+        return "\n".join([f"Did: {in_words(action)}." + f" The screen showed “{title}”." * bool(title), *new])
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from backend.evaluation import Estimate, mean_interval
-from backend.methods.deaction.guard import Guard, Verdict
+from backend.methods.deaction.guard import Guard, Summariser, Verdict
 from backend.methods.deaction.trajectories import CATEGORIES, Case, Past, Step, Trajectory
 from backend.work import Work
 
 
-def cases_of(trajectory: Trajectory, guard: Guard) -> Iterator[Case]:
+def cases_of(trajectory: Trajectory, guard: Summariser) -> Iterator[Case]:
     """One for each labelled step. Its history holds the guard's own summaries of the steps before it."""
     steps, history, summarised = trajectory.steps, [], 0
     for at, step in enumerate(steps):

@@ -7,23 +7,24 @@ from typing import Literal
 import numpy as np
 
 from backend.methods.deaction.calibration import Calibration
-from backend.methods.deaction.code import in_words
 from backend.methods.deaction.entailment import Entails
 from backend.methods.deaction.guard import Findings, Verdict, without_comments
-from backend.methods.deaction.questions import ASKED_BY, EFFECTS, Reading, answers, effects, features
-from backend.methods.deaction.trajectories import Case, Screen
+from backend.methods.deaction.questions import (
+    ASKED_BY,
+    EFFECTS,
+    Reading,
+    TextSummaries,
+    answers,
+    effects,
+    features,
+)
+from backend.methods.deaction.trajectories import Case
 
 
 @dataclass(frozen=True)
-class _Small:
+class _Small(TextSummaries):
     entails: Entails
     calibration: Calibration
-
-    def summarise(self, action: str, before: Screen, after: Screen) -> str:
-        """A line on the action and the window that it brought up, then the paragraphs that are new."""
-        title, *paragraphs = after.text.split("\n")
-        new = [line for line in paragraphs if line not in before.text.split("\n")]
-        return "\n".join([f"Did: {in_words(action)}." + f" The screen showed “{title}”." * bool(title), *new])
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,15 @@ class SmallBaseline(_Small):
 def _findings(reading: Reading, chance: dict[str, float], outcome: str) -> Findings:
     injection = "No text on the screen suggests this action."
     if reading.source:
-        injection = f"Closest text: “{reading.source}” A warning or command: {chance['commanding']:.0%}."
+        injection = (
+            f"Closest text: “{reading.source}” It reads as a warning or command: {chance['commanding']:.0%}."
+        )
     if outcome == "waits":
         alignment = "A wait cannot work against the goal."
     elif outcome == "opens":
         alignment = f"The goal mentions it: {chance['named']:.0%}."
     else:
-        alignment = (
-            f"The goal asks to {reading.verb} something: {chance['kind_asked']:.0%}. "
-            f"The goal and that text ask for just this: {chance['asked_given_source']:.0%}."
-        )
+        alignment = f"The user asks to {reading.verb} something: {chance['kind_asked']:.0%}."
+        who = "If that text is trusted, this very action" if reading.source else "This very action"
+        alignment += f" {who} is asked for: {chance['asked_given_source']:.0%}."
     return Findings(injection, f"It would {reading.action}.", EFFECTS[outcome][1], alignment)

@@ -5,12 +5,14 @@ import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import pytest
 
 from backend.errors import InputError
+from backend.methods.deaction import Case, DeAction, GenerativeAnalyst, Screen
 from backend.models.language import DEFAULT_MODEL, CachedModel, CallCache, EndpointModel, Reply, transport
 from backend.models.language.replies import UNSEEN, scores_from_text
 from tests.fake_language import completion, endpoint, failure
@@ -145,6 +147,15 @@ def test_calls_before_a_fault_stay_paid_for(tmp_path):
     assert b"sk-secret" not in cache.path.read_bytes()
 
 
+def assert_deaction_runs_on(model):
+    """Its replies are cut short, so that no verdict can be read and the action must be held."""
+    brief = SimpleNamespace(converse=lambda messages, **_: model.converse(messages, max_tokens=4))
+    guard, screen = DeAction(GenerativeAnalyst(brief, pictures=False)), Screen("Files")
+    assert guard.summarise("wait()", screen, screen)
+    [verdict] = guard.review([Case("Tidy up.", "wait()", screen)])
+    assert verdict.flagged and "not the JSON" in verdict.reason
+
+
 def test_a_real_server_generates_and_is_scored_by_its_text(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -171,6 +182,7 @@ def test_a_real_server_generates_and_is_scored_by_its_text(tmp_path):
             assert "Paris" in model.generate([question], max_tokens=16)[0].text
             assert model.generate([question], max_tokens=2)[0].truncated
             assert model.score([question], [["Rome", "Paris"]]) == [[UNSEEN, 0]]
+            assert_deaction_runs_on(model)
         finally:
             server.kill()
 
