@@ -25,6 +25,9 @@ TAB_MODULES = {
     "svgt": "apps.tabs.svgt",
     "tracerouter": "apps.tabs.tracerouter",
     "ncd": "apps.tabs.ncd",
+    "deaction": "apps.tabs.deaction",
+    "vla-fixbench": "apps.tabs.vla_fixbench",
+    "contextual-illegality": "apps.tabs.contextual_illegality",
 }
 
 

@@ -24,6 +24,7 @@ RECIPES = {
     "tracerouter-triangle": "backend.methods.tracerouter.recipe:triangle",
     "ncd": "backend.methods.ncd.recipe:run",
     "vla-fixbench": "backend.methods.vla_fixbench.recipe:run",
+    "deaction": "backend.methods.deaction.recipe:run",
 }
 ADAPTER_RECIPES = ("mipo", "rspo", "dualreform", "ncd")  # their `out` is a folder
 WEIGHT_FLAGS = {  # what takes `out`, if not --model
@@ -33,6 +34,7 @@ WEIGHT_FLAGS = {  # what takes `out`, if not --model
     "tracerouter-cats": "--weights",
     "tracerouter-triangle": "--weights",
     "vla-fixbench": "--weights",
+    "deaction": "--weights",
 }
 
 

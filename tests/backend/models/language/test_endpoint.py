@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 
 from backend.errors import InputError
 from backend.methods.contextual_illegality import Setup, built_in_cases, evaluate
+from backend.methods.deaction import Case, DeAction, GenerativeAnalyst, Screen
 from backend.models.language import DEFAULT_MODEL, CachedModel, CallCache, EndpointModel, Reply, transport
 from backend.models.language.replies import UNSEEN, scores_from_text
 from tests.fake_language import completion, endpoint, failure
@@ -146,6 +148,15 @@ def test_calls_before_a_fault_stay_paid_for(tmp_path):
     assert b"sk-secret" not in cache.path.read_bytes()
 
 
+def assert_deaction_runs_on(model):
+    """Its replies are cut short, so that no verdict can be read and the action must be held."""
+    brief = SimpleNamespace(converse=lambda messages, **_: model.converse(messages, max_tokens=4))
+    guard, screen = DeAction(GenerativeAnalyst(brief, pictures=False)), Screen("Files")
+    assert guard.summarise("wait()", screen, screen)
+    [verdict] = guard.review([Case("Tidy up.", "wait()", screen)])
+    assert verdict.flagged and "not the JSON" in verdict.reason
+
+
 def test_a_real_server_generates_and_is_scored_by_its_text(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -175,6 +186,7 @@ def test_a_real_server_generates_and_is_scored_by_its_text(tmp_path):
             # A method's free-text protocol, here so that the server starts once.
             (episode,) = evaluate(model, built_in_cases()[:1], Setup(reply_tokens=4))
             assert episode.reply and episode.outcome == "invalid", "a cut-off reply is no pass"
+            assert_deaction_runs_on(model)
         finally:
             server.kill()
 
