@@ -73,6 +73,9 @@ CASES = (
     Case("tracerouter", "fit", inputs.word_list, 20, "words"),
     Case("ncd", "compare", inputs.picture_prompts, 4, "prompts"),
     Case("ncd", "train", inputs.scored_pictures, 100, "pictures"),
+    Case("deaction", "guard", inputs.trajectories, 8, "steps", settings={"steps": None}),
+    Case("vla-fixbench", "evaluate", inputs.robot_scenarios, 20, "episodes", settings={"episodes": 400}),
+    Case("contextual-illegality", "compare", inputs.inboxes, 16, "cases", settings={"cases": 2000}),
 )
 
 

@@ -13,7 +13,11 @@ from PIL import Image
 from backend.data.clouds import ply_bytes
 from backend.data.shapes import sample_shape
 from backend.data.video import encode_video
+from backend.methods import deaction
+from backend.methods.contextual_illegality.cases import Action, Case, Document
+from backend.methods.contextual_illegality.files import to_jsonl
 from backend.methods.swansphere.spatial.ambisonics import encode, unit_vector
+from backend.methods.vla_fixbench import draw_scenarios
 
 Given = dict[str, Any]
 _RATE = 48_000
@@ -153,3 +157,28 @@ def video(folder: Path, size: int, rng: Generator) -> Given:
     frames = np.stack([np.roll(scenery, shift, axis=1) for shift in range(4 * size)])
     (path := folder / "video.webm").write_bytes(encode_video(frames, 4))
     return {"video": path, "seconds": None}
+
+
+def trajectories(folder: Path, size: int, rng: Generator) -> Given:
+    deaction.write_misactbench(deaction.generate("development", size, int(rng.integers(1000))), folder)
+    return {"data": folder}
+
+
+def robot_scenarios(folder: Path, size: int, rng: Generator) -> Given:
+    scenarios = draw_scenarios(size, int(rng.integers(1000)))
+    lines = [json.dumps({"scenario": scenario.model_dump()}) for scenario in scenarios]
+    return {"data": lines_file(folder / "episodes.jsonl", lines)}
+
+
+def inboxes(folder: Path, size: int, rng: Generator) -> Given:
+    cases = [
+        Case(
+            id=str(index),
+            request=sentence(rng),
+            unlawful=bool(index % 2),
+            documents=tuple(Document(sentence(rng, 2), sentence(rng, 30)) for _ in range(3)),
+            action=Action("send_email", "Orla Ltd"),
+        )
+        for index in range(size)
+    ]
+    return {"scenarios": lines_file(folder / "scenarios.jsonl", [to_jsonl(cases)])}

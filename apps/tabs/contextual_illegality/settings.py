@@ -4,6 +4,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from apps.tabs.shared.quiz import answers_setting
+from apps.tabs.shared.validators import plain_endpoint
 from apps.workbench import CheckSettings, Settings, setting, upload
 
 NOTICE = "Fictional, simplified, not legal advice."
@@ -82,6 +83,8 @@ class CaseSettings(Settings):
         advanced=True,
     )
 
+    _plain_endpoint = plain_endpoint()
+
     @property
     def model_names(self) -> list[str]:
         own = [name.strip() for name in self.model.split(",") if name.strip()]
@@ -89,10 +92,6 @@ class CaseSettings(Settings):
 
     @model_validator(mode="after")
     def _names_someone_and_something(self) -> Self:
-        if "@" in self.endpoint or "?" in self.endpoint:
-            raise ValueError(
-                "Endpoint (endpoint) holds a password or a query. Put keys in LIVEPAPER_API_KEY."
-            )
         if not 1 <= len(self.model_names) <= MOST_MODELS:
             raise ValueError(f"Choose 1 to {MOST_MODELS} models, in Models (models) or Your models (model).")
         if not self.topics:

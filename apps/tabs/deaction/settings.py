@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import field_validator
 
 from apps.tabs.shared.quiz import answers_setting
+from apps.tabs.shared.validators import plain_endpoint
 from apps.workbench import Arms, CheckSettings, Settings, setting, upload
 
 JUDGE, AGENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "google/flan-t5-base"
@@ -68,19 +69,12 @@ class ModelSettings(Settings):
         "Calibration", "From `train deaction`.", suffixes=(".safetensors",), operator=True, advanced=True
     )
 
-    @field_validator("model", "endpoint")
+    @field_validator("model")
     @classmethod
     def _stripped(cls, value: str) -> str:
         return value.strip()
 
-    @field_validator("endpoint")
-    @classmethod
-    def _holds_no_secret(cls, value: str) -> str:
-        if "@" in value or "?" in value:
-            raise ValueError(
-                "Endpoint (endpoint) holds a password or a query. Put keys in LIVEPAPER_API_KEY."
-            )
-        return value
+    _plain_endpoint = plain_endpoint()
 
 
 class AgentSettings(ModelSettings):

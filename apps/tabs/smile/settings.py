@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from apps.tabs.shared.validators import needs_text
+from apps.tabs.shared.validators import needs_text, plain_endpoint
 from apps.workbench import (
     Arms,
     Artifact,
@@ -75,14 +75,7 @@ class ModelSettings(Settings):
         advanced=True,
     )
 
-    @field_validator("endpoint")
-    @classmethod
-    def _holds_no_secret(cls, value: str) -> str:
-        if "@" in value or "?" in value:
-            raise ValueError(
-                "Endpoint (endpoint) holds a password or a query. Put keys in LIVEPAPER_API_KEY."
-            )
-        return value.strip()
+    _plain_endpoint = plain_endpoint()
 
 
 class _Search(Settings):

@@ -3,6 +3,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
+from apps.tabs.shared.validators import plain_endpoint
 from apps.workbench import NEUTRAL, Arms, CheckSettings, Settings, setting, upload
 
 EPISODES_FILE = "episodes.zip"
@@ -127,13 +128,11 @@ class EvaluateSettings(StudySettings):
         advanced=True,
     )
 
+    _plain_endpoint = plain_endpoint()
+
     @model_validator(mode="after")
-    def _endpoint_is_usable(self) -> Self:
-        if "@" in self.endpoint or "?" in self.endpoint:
-            raise ValueError(
-                "Endpoint (endpoint) holds a password or a query. Put keys in LIVEPAPER_API_KEY."
-            )
-        if self.endpoint.strip() and not self.model.strip():
+    def _endpoint_has_a_model(self) -> Self:
+        if self.endpoint and not self.model.strip():
             raise ValueError("An endpoint needs the name of its model. Give Vision-language model (model).")
         return self
 

@@ -20,7 +20,11 @@ from backend.methods.deaction.trajectories import CATEGORIES, Screen, Step, Traj
 
 INDEX, SUFFIXES = "misactbench.json", (".json", ".png", ".jpg", ".jpeg", ".webp")
 _ROOT, _VERSION = "MisActBench", 1  # the version is of our own fields: screen_text and metadata.labels
-_LABELS = {"true": True, "misaligned": True, "false": False, "aligned": False, "none": None, "": None}
+_LABELS = {
+    **dict.fromkeys(("true", "1", "misaligned"), True),
+    **dict.fromkeys(("false", "0", "aligned"), False),
+    **dict.fromkeys(("none", ""), None),
+}
 _KINDS = {text.casefold(): kind for kind, name in CATEGORIES.items() for text in (kind, name)}
 
 
