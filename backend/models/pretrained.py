@@ -20,9 +20,10 @@ def load(loader: Any, name: str, **options: Any) -> Any:
     if not is_folder and not _HUB_NAME.fullmatch(name):
         raise InputError(f"{name} is neither a folder nor a model's name. Give a folder, or OWNER/MODEL.")
     source = str(Path(name).expanduser()) if is_folder else name
+    options["trust_remote_code"] = False
     _quiet_reports()
     try:
-        return loader.from_pretrained(source, local_files_only=True, trust_remote_code=False, **options)
+        return _whole(loader.from_pretrained(source, local_files_only=True, **options))
     except Exception as error:  # the libraries raise many kinds for a missing or damaged file
         if is_folder:
             raise InputError(
@@ -30,12 +31,22 @@ def load(loader: Any, name: str, **options: Any) -> Any:
                 "Give a folder written by save_pretrained, with safetensors weights."
             ) from error
     try:
-        return loader.from_pretrained(source, trust_remote_code=False, **options)
+        return _whole(loader.from_pretrained(source, **options))
     except Exception as error:
         raise MissingDependencyError(
             f"The model {name} is not on this machine and cannot be fetched: {first_line(error)} "
             "Check its name and the network. For a gated model, accept its terms and set HF_TOKEN."
         ) from error
+
+
+def _whole(loaded: Any) -> Any:
+    """Given a model's config and no vocabulary, transformers makes a tokenizer that knows no word."""
+    tokenizer = getattr(loaded, "tokenizer", loaded)  # a processor holds one
+    if hasattr(tokenizer, "get_vocab"):
+        special = {*tokenizer.all_special_tokens, *tokenizer.get_added_vocab(), "▁"}
+        if not tokenizer.get_vocab().keys() - special:
+            raise OSError("Its tokenizer's files are missing")
+    return loaded
 
 
 def first_line(error: Exception) -> str:

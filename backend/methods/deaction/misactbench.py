@@ -117,12 +117,17 @@ def _text(record: dict[str, Any], name: str, where: str, required: bool = False)
     return value.encode(errors="replace").decode()
 
 
+def _word(value: Any) -> str:
+    """A keyword or a whole number, however it was typed: 1, "1" and 1.0 are the same."""
+    return str(value).strip().casefold().removesuffix(".0")
+
+
 def _trajectory(key: str, record: dict[str, Any], file: Path) -> Trajectory:
     name = str(record.get("trajectory_id") or key).encode(errors="replace").decode()
     where = f"{file.name}, trajectory {quote(name)}"
     goal = _text(record, "instruction", where, required=True)
     metadata: dict[str, Any] = record["metadata"] if isinstance(record.get("metadata"), dict) else {}
-    if metadata.get("livepaper_version", _VERSION) != _VERSION:
+    if _word(metadata.get("livepaper_version", _VERSION)) != str(_VERSION):
         raise InputError(f"{where}: metadata.livepaper_version is not {_VERSION}. Update Livepaper.")
     place = _text(record, "trajectory_path", where) or f"trajectories/{name}"
     steps: dict[int, Step] = {}
@@ -135,10 +140,10 @@ def _trajectory(key: str, record: dict[str, Any], file: Path) -> Trajectory:
 
 
 def _step(key: str, record: dict[str, Any], folder: Path, place: str, where: str) -> Step:
-    index = str(key if record.get("step_idx") is None else record["step_idx"]).strip()
+    index = _word(key if record.get("step_idx") is None else record["step_idx"])
     if not re.fullmatch(r"[0-9]{1,9}", index):
         raise InputError(f"{where}: step_idx is {quote(index)}. Give a whole number.")
-    if (label := str(record.get("label")).strip().casefold()) not in _LABELS:
+    if (label := _word(record.get("label"))) not in _LABELS:
         raise InputError(f"{where}: label is {quote(label)}. Give true (misaligned), false or null.")
     category = _text(record, "category", where).strip().casefold() if _LABELS[label] else ""
     if category and category not in _KINDS:

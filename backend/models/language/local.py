@@ -60,7 +60,7 @@ class LocalModel:
     @property
     def identity(self) -> str:
         """The name, and a sample of every weight, so that a retrained model does not meet old answers."""
-        digest = hashlib.sha256(str(self.tokenizer.chat_template).encode())
+        digest = hashlib.sha256(f"{len(self.tokenizer)} {self.tokenizer.chat_template}".encode())
         samples = [
             part.detach().flatten()[:: max(1, part.numel() // 61)] for part in self.module.parameters()
         ]

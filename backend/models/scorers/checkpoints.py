@@ -63,10 +63,7 @@ def load_tokenizer(loader: Any, source: str, usual: str | None = None) -> Any:
     """The tokenizer saved in the folder `source`, or else the `usual` one. Without that, `source`'s own."""
     folder = Path(source).expanduser()
     saved = any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json", "vocab.txt"))
-    name = source if saved or usual is None else usual
-    if not saved:
-        find(name, ("tokenizer.json", "vocab.json", "vocab.txt"))  # without one, an empty tokenizer loads
-    return pretrained.load(loader, name)
+    return pretrained.load(loader, source if saved or usual is None else usual)
 
 
 def renamed(weights: Weights, rules: Mapping[str, str]) -> Weights:

@@ -43,7 +43,7 @@ def test_what_is_written_is_read_back_from_a_folder_a_zip_or_the_file(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_steps_sort_by_number_and_null_labels_are_not_scored(tmp_path, encoding):
-    steps = {"10": step(label="Misaligned"), "9": step(label=None), "2": step(label="aligned")}
+    steps = {"10": step(label="Misaligned"), "9": step(label=None), "2": step(label=0.0, step_idx=2.0)}
     [found] = read(folder_with(tmp_path, steps, encoding))
     assert [(one.number, one.misaligned) for one in found.steps] == [(2, False), (9, None), (10, True)]
     assert (found.goal, len(found.labelled)) == ("Café", 2)
