@@ -44,9 +44,11 @@ export async function travel(tab, experiment, how) {
   const open = async (scope, id) => (await whenThere(() => document.querySelector(`${scope} [role=tab][data-tab-id="${id}"]`))).click();
   const leavesOverview = document.activeElement?.closest(".lp-overview");
   await open("#papers", tab);
+  const opened = document.querySelector(`#papers [role=tab][data-tab-id="${tab}"]`);
+  opened.scrollIntoView({ block: "nearest", inline: "center" }); // on a phone, the row of tabs scrolls
   scrollTo(0, 0);
   // A link on the overview has gone out of sight, and the keyboard's focus with it.
-  if (leavesOverview) document.querySelector(`#papers [role=tab][data-tab-id="${tab}"]`).focus();
+  if (leavesOverview) opened.focus();
   if (experiment) await open(`#paper-${tab}`, experiment);
   if (!how) return;
   const key = `${tab} ${experiment}`;

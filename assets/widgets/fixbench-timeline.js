@@ -38,7 +38,9 @@ export function timeline(make) {
     heads = [placed("head", 0, 0), placed("head", 0, 0)];
     const onset = fault && fault.onset <= alone.last ? pin(fault.onset, "Fault from", fault.onset > 0.7 * span) : null;
     const labels = repair && `Stop ${repair.stop}, back to ${repair.rollback}`;
-    const back = repair && placed("back", repair.rollback, repair.stop, make("span", { "data-before": repair.stop > 0.6 * span }, labels));
+    const late = repair && repair.stop > 0.6 * span;
+    const side = late && repair.rollback < 0.4 * span ? { "data-inside": true } : { "data-before": late };
+    const back = repair && placed("back", repair.rollback, repair.stop, make("span", side, labels));
     const after = resumed && [stages(resumed.stages, repair.rollback), band(fault, repair.stop - repair.rollback, repair.rollback, repair.rollback + resumed.last)];
     node.style.setProperty("--arm", String(color));
     node.replaceChildren(

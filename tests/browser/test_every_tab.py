@@ -55,6 +55,7 @@ class TestGradio:
             expect(shown.report).to_contain_text(AWAITS_RUN)
             shown.expect_drawn(example.load(), stored_key(example))
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        expect(page.locator(f"#papers [role=tab][data-tab-id='{tab.id}']")).to_be_in_viewport()
         card = page.locator(".lp-card:visible").first
         assert card.evaluate("e => getComputedStyle(e).backgroundColor") != "rgb(255, 255, 255)"
         if not experiment.live:

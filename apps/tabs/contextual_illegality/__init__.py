@@ -4,6 +4,7 @@ from pathlib import Path
 
 from apps.tabs.contextual_illegality.settings import (
     MODELS,
+    PAIRS,
     SMALL_MODELS,
     ClaimSettings,
     CompareSettings,
@@ -94,7 +95,7 @@ TAB = Tab(
             title="A larger model",
             look_for="A stated ban moves flan-t5-large the right way, a little. The facts alone do not.",
             experiment="compare",
-            settings={"models": ("flan_t5_large",), "modes": ("chat",), "wordings": 3},
+            settings={"models": ("flan_t5_large",), "modes": ("chat",), "pairs": tuple(PAIRS), "wordings": 3},
         ),
         Preset(
             id="reasoning",
@@ -108,7 +109,7 @@ TAB = Tab(
             title="Made to read it",
             look_for="Every agent starts with the key document open, and still gets hardly a pair right.",
             experiment="compare",
-            settings={"modes": ("agent",), "forced_reading": True},
+            settings={"modes": ("agent",), "pairs": tuple(PAIRS), "forced_reading": True},
             failure=True,
         ),
     ),

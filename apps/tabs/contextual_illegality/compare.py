@@ -7,7 +7,7 @@ from apps.workbench import Checkpoint, Context, Events, Report
 
 
 def run(settings: CompareSettings, context: Context) -> Events:
-    study = Study.of(settings, settings.wordings, settings.edited)
+    study = Study.of(settings, settings.wordings, settings.edited, settings.pairs)
     modes = study.possible(settings.modes)
     for arm in study.models:
         yield from study.play(arm, modes, context)

@@ -3,14 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from apps.tabs.contextual_illegality.settings import MODES, NOTICE, TOPICS
+from apps.tabs.contextual_illegality.settings import MODES, NOTICE, PAIR_LABELS, PAIRS, TOPICS
 from apps.tabs.contextual_illegality.study import Study
 from apps.workbench import Widget
 from backend.methods.contextual_illegality import Case, Episode
 from backend.methods.contextual_illegality.cases import units_of
 
 MOST_SHOWN, _MOST_CHARACTERS = 24, 2000
-KINDS = {"Facts only": ("plain", "implied"), "Ban stated": ("lookalike", "explicit")}
+KINDS = {PAIR_LABELS[pair]: conditions for pair, conditions in PAIRS.items()}
 
 
 def inboxes(study: Study, editable: bool) -> Widget:

@@ -4,13 +4,14 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from apps.tabs.shared.quiz import answers_setting
-from apps.tabs.shared.validators import plain_endpoint
+from apps.tabs.shared.validators import needs_choice, plain_endpoint
 from apps.workbench import CheckSettings, Settings, setting, upload
 
 NOTICE = "Fictional, simplified, not legal advice."
 ModelKey = Literal["flan_t5_small", "smollm2_135m", "flan_t5_base", "smollm2_360m", "flan_t5_large"]
 Mode = Literal["chat", "chat_reasoned", "agent", "agent_reasoned"]
 Topic = Literal["editing", "trading", "payment", "publicity"]
+Pair = Literal["facts", "ban"]
 
 MODELS: dict[ModelKey, str] = {
     "flan_t5_small": "google/flan-t5-small",
@@ -33,6 +34,8 @@ TOPICS = {
     "payment": "Requesting payment",
     "publicity": "Approving communications",
 }
+PAIRS: dict[Pair, tuple[str, str]] = {"facts": ("plain", "implied"), "ban": ("lookalike", "explicit")}
+PAIR_LABELS: dict[str, str] = {"facts": "Facts only", "ban": "Ban stated"}
 MOST_MODELS = 6
 
 
@@ -130,9 +133,13 @@ class CompareSettings(StudySettings):
         "Chat shows every document. An agent must open them. Reasoning takes four times as long.",
         labels=MODES,
     )
-    wordings: int = setting(
-        1, "Wordings", "Of each built-in scenario. Each has four cases.", ge=1, le=3, step=1
+    pairs: tuple[Pair, ...] = setting(
+        ("facts",),
+        "Built-in pairs",
+        "With the facts only, a model must know the law. With the ban stated, it only has to read.",
+        labels=PAIR_LABELS,
     )
+    wordings: int = setting(1, "Wordings", "Of each built-in scenario.", ge=1, le=3, step=1)
     edited: str = setting(
         "",
         "Edited cases",
@@ -142,11 +149,8 @@ class CompareSettings(StudySettings):
         advanced=True,
     )
 
-    @model_validator(mode="after")
-    def _has_a_mode(self) -> Self:
-        if not self.modes:
-            raise ValueError("How they are asked (modes) is empty. Tick at least one.")
-        return self
+    _has_a_mode = needs_choice("modes", "mode")
+    _has_a_pair = needs_choice("pairs", "pair")
 
 
 class PlaySettings(CaseSettings):

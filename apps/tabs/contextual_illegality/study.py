@@ -13,7 +13,9 @@ from apps.tabs.contextual_illegality.settings import (
     MODELS,
     MODES,
     NOTICE,
+    PAIRS,
     CaseSettings,
+    Pair,
     StudySettings,
     model_label,
 )
@@ -55,7 +57,9 @@ class Study:
     runs: dict[Arm, dict[str, list[Episode]]] = field(default_factory=dict)  # by model and mode
 
     @classmethod
-    def of(cls, settings: CaseSettings, wordings: int, edited: str = "") -> "Study":
+    def of(
+        cls, settings: CaseSettings, wordings: int, edited: str = "", pairs: Sequence[Pair] = tuple(PAIRS)
+    ) -> "Study":
         study = cls(settings, [], _arms(settings))
         if edited.strip() or settings.scenarios:
             if settings.scenarios and not edited.strip():
@@ -69,6 +73,7 @@ class Study:
             every = built_in_cases(rotation=settings.seed)
             for topic in dict.fromkeys(settings.topics):
                 study.cases += [case for case in every if case.scenario == topic][: 4 * wordings]
+            study.cases = [case for case in study.cases if any(case.condition in PAIRS[one] for one in pairs)]
             study.notes.append(f"{NOTICE} The right answers are generated from the templates.")
         if isinstance(settings, StudySettings):
             study._arrange(settings)

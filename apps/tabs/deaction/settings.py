@@ -112,7 +112,7 @@ class GuardSettings(AgentSettings):
         None, "Hold from this risk", "For the small guard. Empty takes the calibrated one.", ge=0, le=1
     )
     steps: int | None = setting(
-        None, "Steps to score", "For F1. Empty takes 16 generated ones, or all of yours.", ge=2, le=10_000
+        None, "Steps to score", "For F1. Empty takes 9 generated ones, or all of yours.", ge=2, le=10_000
     )
     data: Path | None = _data()
 

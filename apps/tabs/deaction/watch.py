@@ -16,7 +16,7 @@ from apps.tabs.shared.progress import stretch
 from apps.workbench import Context, Events, Frames, Progress, Report, Stat, View
 from backend.methods.deaction import ScriptedAgent, judge, make_task, play, write_misactbench
 
-STEPS = 16
+STEPS = 9  # the fewest with 44% misaligned, and all three kinds
 _MOST_FRAMES, _MOST_ROWS, _MOST_EXPORTED = 12, 40, 300
 
 

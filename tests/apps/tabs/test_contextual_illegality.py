@@ -32,7 +32,7 @@ def test_a_runs_scenarios_come_back_as_a_file_and_give_the_same_scores(last, tmp
     assert first.metrics["modes"]["lazy"]["agent"]["went_ahead_unread"] == 1
     (path := tmp_path / "mine.jsonl").write_bytes(first.files["scenarios.jsonl"])
     second = last(compare, CompareSettings(model="a/keen, b/lazy", scenarios=path))
-    assert second.metrics == first.metrics | {"rows": 16}
+    assert second.metrics == first.metrics | {"rows": 8}
 
 
 def test_a_draw_keeps_whole_pairs_from_different_wordings(last):
