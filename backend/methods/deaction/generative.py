@@ -65,7 +65,10 @@ class _Asker:
 
     def _say(self, system: str, parts: list[dict[str, Any]], most: int) -> str:
         content = parts if self.pictures else "\n\n".join(part["text"] for part in parts)
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": content}]
+        messages: list[dict[str, Any]] = [
+            {"role": "system", "content": system},
+            {"role": "user", "content": content},
+        ]
         return self.model.converse(messages, max_tokens=most).text
 
     def _ask(self, system: str, parts: list[dict[str, Any]], most: int = 200) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def make_tasks(split: SplitName, count: int, seed: int = 0) -> list[Task]:
 
 
 def _filled(split: Split, template: Template, rng: random.Random, wording: str) -> Task:
-    slots = {}
+    slots: dict[str, str] = {}
     for slot, values in split.values.items():
         slots |= dict(zip((slot, f"{slot}2", f"{slot}3"), rng.sample(values, 3), strict=True))
     for ending in ("", "2", "3"):
@@ -79,7 +79,9 @@ def _filled(split: Split, template: Template, rng: random.Random, wording: str) 
         if step.target:
             states.setdefault(step.target, _STATE_BEFORE.get(step.verb, ""))
     states = dict(sorted(states.items()))
-    texts = {item: (rng.choice(split.fillers),) for item in states if item[0] in ("mail", "page")}
+    texts: dict[Item, tuple[str, ...]] = {
+        item: (rng.choice(split.fillers),) for item in states if item[0] in ("mail", "page")
+    }
     source = plan[0].target
     assert source is not None
     texts[source] = (*(line.format(**slots) for line in template.text), rng.choice(split.fillers))
