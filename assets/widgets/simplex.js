@@ -20,6 +20,7 @@ export default function mount(element, host) {
   const button = (text, onclick) => Object.assign(make("button", { class: "lp-button", type: "button" }, text), { onclick });
   let run = null; // what the server computed
   let game = null; // {matrix, reference}, which runs ahead of it during an edit
+  let unsent = null; // the latest edit, which the answer to an earlier one must not replace
   let editedAt = -Infinity;
   let [sending, playing] = [null, null];
 
@@ -46,14 +47,14 @@ export default function mount(element, host) {
   );
 
   function edit(change) {
-    game = { ...game, ...change };
+    unsent = game = { ...game, ...change };
     editedAt = performance.now();
     if (game.matrix.length === run.matrix.length) drawGame();
     sending ??= setTimeout(() => {
       sending = null;
       host.setSettings({
-        matrix: game.matrix.map((row) => row.map(rounded).join(" ")).join("; "),
-        reference: game.reference.map(rounded).join(" "),
+        matrix: unsent.matrix.map((row) => row.map(rounded).join(" ")).join("; "),
+        reference: unsent.reference.map(rounded).join(" "),
       });
     }, SEND_MS);
   }

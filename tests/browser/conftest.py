@@ -20,6 +20,7 @@ _WITHOUT_ANIMATIONS = """{
   }`);
   document.adoptedStyleSheets.push(sheet);
 }"""
+_KEEP_WORKERS = {"LIVEPAPER_MAX_CARRIED_MB": "5000"}  # a new one would import everything again
 _SHARED = {
     ("app.py",): ("app.py",),
     ("app.py", "--ui", "gradio"): ("app.py",),
@@ -46,6 +47,7 @@ def serve(tmp_path_factory):
     shared = {}
 
     def start(*words, env=None):
+        env = {**_KEEP_WORKERS, **(env or {})}
         return serving([sys.executable, *words], tmp_path_factory.mktemp("server") / "log", env)
 
     def serve(*words, env=None):

@@ -108,6 +108,8 @@ class TestStreamlit:
             expect(page.get_by_text(AWAITS_RUN)).to_be_visible()
             page.get_by_role("button", name="Run", exact=True).click()
         expect(page.get_by_text("Computed in")).to_be_visible()
+        # Until the script ends, the button is still the earlier run's.
+        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
         with page.expect_download() as download:
             page.get_by_role("button", name="Run file", exact=True).click()
         run = open_run(download.value.path())

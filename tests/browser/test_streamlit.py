@@ -31,7 +31,7 @@ def test_a_sweeps_summary_opens(page, tmp_path):
 
 def test_the_overview_leads_to_every_kind_of_view_and_a_preset(page):
     page.goto("/")
-    expect(page.get_by_text("holds", exact=True)).to_be_visible()
+    expect(page.get_by_text("holds", exact=True)).to_have_count(2)  # on the card, and in the table
     page.get_by_test_id("stPageLink").click()
     for view in (
         ".counter",
