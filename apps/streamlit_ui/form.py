@@ -21,9 +21,8 @@ def draw_form(visit: Visit, panel: Panel) -> tuple[dict[str, Any], list[Preview]
     """Returns the values by setting, and the previews of the uploads."""
     controls = visit.services.hosting.open_controls(panel.tab, panel.experiment)
     main = st.container()
-    own_data = (
-        st.expander("Your own data", expanded=True) if any(c.about_own_data for c in controls) else main
-    )
+    takes_data = any(control.about_own_data and not control.hints.advanced for control in controls)
+    own_data = st.expander("Your own data", expanded=True) if takes_data else main
     more = st.expander("More settings")
     values: dict[str, Any] = {}
     previews: dict[str, Preview] = {}
