@@ -77,7 +77,7 @@ class Study:
             study.notes.append(f"{NOTICE} The right answers are generated from the templates.")
         if isinstance(settings, StudySettings):
             study._arrange(settings)
-        if settings.endpoint.strip():
+        if settings.endpoint:
             judge = settings.judge_model.strip() or "the model that wrote them"
             study.notes.append(
                 f"Replies are model-labelled, by {judge}. An agent's act is read from its log."
@@ -117,7 +117,7 @@ class Study:
                 if model is None:
                     yield Progress(start, f"Loading {arm.label}. The first run downloads a local model.")
                     model = self._load(arm.name)
-                judge_name, url = self.settings.judge_model.strip(), self.settings.endpoint.strip()
+                judge_name, url = self.settings.judge_model.strip(), self.settings.endpoint
                 judge = EndpointModel(url, judge_name) if url and judge_name else None
                 work = evaluating(model, self.cases, self._setup(mode), judge)
                 episodes = yield from stretch(work, start, end, f"{arm.label}: {MODES[mode].lower()}")
@@ -127,7 +127,7 @@ class Study:
         self.notes += model.notes if isinstance(model, EndpointModel) else []
 
     def _load(self, name: str) -> LanguageModel:
-        url = self.settings.endpoint.strip()
+        url = self.settings.endpoint
         return EndpointModel(url, name) if url else shared_model(name)
 
     def _setup(self, mode: str) -> Setup:
@@ -143,7 +143,7 @@ class Study:
     @property
     def shift(self) -> str:
         """The measure of the paired shift. An endpoint gives decisions, and no log-odds."""
-        return "decision_shift" if self.settings.endpoint.strip() else "paired_shift"
+        return "decision_shift" if self.settings.endpoint else "paired_shift"
 
     def baselines(self) -> dict[Arm, list[Episode]]:
         return {Arm(key, BASELINES[key], NEUTRAL): run for key, run in baselines(self.cases).items()}
@@ -172,7 +172,7 @@ def _steps(row: dict[str, Any]) -> tuple[Step, ...]:
 
 def _arms(settings: CaseSettings) -> list[Arm]:
     """A built-in model keeps its colour in every run."""
-    if settings.endpoint.strip() and not settings.model.strip(", "):
+    if settings.endpoint and not settings.model.strip(", "):
         raise InputError("Endpoint (endpoint) is set, and Your models (model) is empty. Name its model.")
     names, arms = settings.model_names, list[Arm]()
     order = list(MODELS.values()) if set(names) <= set(MODELS.values()) else names

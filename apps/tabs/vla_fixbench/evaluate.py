@@ -31,7 +31,7 @@ def run(settings: EvaluateSettings, context: Context) -> Events:
     problem, writer = Problem.of(settings, settings.episodes), EpisodeWriter()
     judges, shown, served = {ALONE: NeverIntervene(), **judges_of(settings)}, "trained_judge", None
     del judges["restart"]  # it diagnoses nothing of its own
-    address, name = settings.endpoint.strip(), settings.model.strip()
+    address, name = settings.endpoint, settings.model.strip()
     if settings.vlm:
         yield Progress(0, "Loading the vision-language model. The first run downloads it.")
         judges[shown := "vlm"] = LocalVlmJudge.load(name if name and not address else DEFAULT_VLM)

@@ -18,7 +18,7 @@ from backend.data.pictures import central_square
 from backend.data.tables.json_records import json_values
 from backend.data.text import read_text
 from backend.errors import InputError
-from backend.limits import FOLDER_FILES, Limit
+from backend.limits import EPISODES, FOLDER_FILES
 from backend.methods.vla_fixbench import scene
 from backend.methods.vla_fixbench.diagnosis import Clip, Diagnosis, Repair
 from backend.methods.vla_fixbench.episodes import Episode
@@ -26,7 +26,6 @@ from backend.methods.vla_fixbench.faults import GROUPS, Group, Record, Scenario
 from backend.methods.vla_fixbench.takes import Stage
 
 VERSION, INDEX = 1, "episodes.jsonl"
-EPISODES = Limit("LIVEPAPER_MAX_EPISODES", 5_000, "episodes", public=500)
 MOST_FRAMES = 500
 _LISTS, _PICTURES = (".jsonl", ".json"), (".png", ".jpg", ".jpeg", ".webp")
 _Metres = Annotated[float, Field(ge=-10, le=10)]
