@@ -60,13 +60,12 @@ class DeferringBlocks(gr.Blocks):
                 + [components.pop(node["id"]) for node in _nodes(layout) if node is not layout],
                 "dependencies": [events.pop(id) for id in sorted(held)],
             }
-        _unmount_api_parameters(config["layout"], components)
         config["components"], config["dependencies"] = list(components.values()), list(events.values())
-        config["page"][""] |= {
-            "layout": config["layout"],
-            "components": list(components),
-            "dependencies": list(events),
-        }
+        for page in config["page"].values():
+            page["components"] = [id for id in page["components"] if id in components]
+            page["dependencies"] = [id for id in page["dependencies"] if id in events]
+            _unmount_api_parameters(page["layout"], components)
+        config["pages"] = config["pages"][:1]  # or Gradio would draw a bar to choose between them
         return config
 
     async def process_api(self, block_fn: Any, *more: Any, **options: Any) -> dict[str, Any]:

@@ -39,8 +39,11 @@ def build(visitors: Visitors) -> gr.Blocks:
             for tab in services.registry:
                 with gr.Tab(tab.title, id=tab.id):
                     _add_paper(blocks, tab, visitors)
-        add_routes(visitors)
         notice_departures(blocks, visitors)
+    # On a page of their own, since their parameters would be two thirds of the workbench's components.
+    with blocks.route("API", "clients", show_in_navbar=False):
+        scripted("apiPage")
+        add_routes(visitors)
     return blocks
 
 

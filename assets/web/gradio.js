@@ -1,5 +1,5 @@
 // The browser's half of apps/gradio_ui. Each export drives one gr.HTML component.
-import { followLink, onArrival, onSight, ownAddress, travel, visible } from "./navigation.js";
+import { followLink, leadToApi, onArrival, onSight, openApiPanel, ownAddress, travel, visible } from "./navigation.js";
 import { address, jumpTo, make, plotly } from "./page.js";
 import { mountReport } from "./report.js";
 import { mountTours } from "./tour.js";
@@ -29,6 +29,7 @@ export function masthead(component, experiments) {
     else travel(tab, experiment, preset && { preset });
   });
   follow(component, ({ tab, experiment }) => tab && travel(tab, experiment, {}));
+  leadToApi();
   followLink(experiments, (link) => component.trigger("astray", { link }));
 }
 
@@ -40,6 +41,11 @@ export function tours({ element }) {
 export function overview({ element }) {
   ownAddress(element, () => "");
   setTimeout(plotly, 1000); // ready before the first tab is opened
+}
+
+export function apiPage({ element }) {
+  element.replaceChildren(make("a", { href: "./" }, "Back to the papers"));
+  openApiPanel();
 }
 
 const ASK_AGAIN_MS = 10_000;

@@ -56,6 +56,21 @@ export async function travel(tab, experiment, how) {
   else waiting.set(key, how);
 }
 
+const [API_PAGE, API_BUTTON] = ["clients", "footer .show-api"];
+
+export const openApiPanel = async () => (await whenThere(() => document.querySelector(API_BUTTON))).click();
+
+/** Gradio's panel for the API is on the page that holds the routes. */
+export function leadToApi() {
+  if (link.view === "api") location.replace(API_PAGE);
+  const divert = (event) => {
+    if (!event.target.closest(API_BUTTON)) return;
+    event.stopPropagation();
+    location.assign(API_PAGE);
+  };
+  document.addEventListener("click", divert, { capture: true });
+}
+
 /** Go where the page's first address leads. Only settings need the server. */
 export function followLink(experiments, onUnknown) {
   if (!link.tab) return;

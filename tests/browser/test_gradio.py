@@ -190,6 +190,14 @@ def test_figures_follow_the_theme(page):
     expect(tick).to_have_css("fill", "rgb(215, 220, 229)")
 
 
+def test_the_footer_and_a_link_open_the_apis_panel(page):
+    opened(page)
+    page.get_by_role("button", name="Use via API").click()
+    expect(page.get_by_text("/toy_shift").first).to_be_visible()
+    page.goto("/?view=api")
+    expect(page.get_by_text("/toy_shift").first).to_be_visible()
+
+
 def test_each_experiment_is_an_api_route(server, page, table):
     client = Client(server.url, verbose=False, analytics_enabled=False)
     routes = client.view_api(return_format="dict")["named_endpoints"]
