@@ -48,7 +48,7 @@ export function apiPage({ element }) {
   openApiPanel();
 }
 
-const ASK_AGAIN_MS = 10_000;
+const [FORM_WAITS_MS, ASK_AGAIN_MS] = [1000, 10_000];
 const forms = new Map();
 
 /** A form, and its experiment's events, come from the server when its report is first seen. */
@@ -77,8 +77,13 @@ export function report(component, { tab, experiment, tellsOfSight }) {
     component.trigger("ask");
     setTimeout(ask, ASK_AGAIN_MS);
   };
+  // The first view goes ahead of the form, whose building would hold it up.
+  const firstView = new Promise((resolve) => {
+    root.addEventListener("lp-drawn", resolve, { once: true });
+    setTimeout(resolve, FORM_WAITS_MS);
+  });
   onSight(root, () => {
-    ask();
+    firstView.then(ask);
     if (tellsOfSight) send("seen");
   });
   const show = mountReport(root, {

@@ -133,6 +133,7 @@ function card(kind, setSettings) {
         caption.textContent = `This view cannot be drawn: ${error.message}`;
       }
       await new Promise((resolve) => setTimeout(resolve)); // let the page paint between plots
+      element.dispatchEvent(new Event("lp-drawn", { bubbles: true }));
     },
     destroy() {
       drawer.destroy?.();
