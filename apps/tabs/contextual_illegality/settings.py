@@ -3,8 +3,9 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from apps.tabs.shared.endpoint import endpoint_setting, plain_endpoint
 from apps.tabs.shared.quiz import answers_setting
-from apps.tabs.shared.validators import needs_choice, plain_endpoint
+from apps.tabs.shared.validators import needs_choice
 from apps.workbench import CheckSettings, Settings, setting, upload
 
 NOTICE = "Fictional, simplified, not legal advice."
@@ -68,15 +69,7 @@ class CaseSettings(Settings):
         max_length=2000,
         advanced=True,
     )
-    endpoint: str = setting(
-        "",
-        "Endpoint",
-        "An OpenAI-compatible address, such as http://127.0.0.1:8080/v1. Its key is LIVEPAPER_API_KEY.",
-        operator=True,
-        private=True,
-        max_length=1000,
-        advanced=True,
-    )
+    endpoint: str = endpoint_setting()
     judge_model: str = setting(
         "",
         "Judge",

@@ -22,6 +22,7 @@ from apps.tabs.deaction.offline import BASELINES, KINDS, Offline, recorded
 from apps.tabs.deaction.online import Result, online_bars, online_scores, online_table
 from apps.tabs.deaction.settings import ARMS, ClaimSettings
 from apps.tabs.shared.progress import stretch
+from apps.tabs.shared.resuming import remembered
 from apps.workbench import Claim, Context, Events, Progress, Report, Stat
 from backend.errors import InputError
 from backend.evaluation import paired_interval
@@ -53,10 +54,9 @@ def run(settings: ClaimSettings, context: Context) -> Events:
             if at == 0:
                 yield Progress(0, "Loading the agent's model. The first run downloads it.")
                 agent = kit.agent(settings)
-            if (rows := context.recall(f"task {at}")) is None:
-                progress = Progress(0.65 * at / len(tasks), f"Playing task {at + 1} of {len(tasks)}")
-                played = yield from _episodes(task, agent, kit, settings.revisions, progress)
-                rows = context.remember(f"task {at}", played.copy)
+            progress = Progress(0.65 * at / len(tasks), f"Playing task {at + 1} of {len(tasks)}")
+            playing = _episodes(task, agent, kit, settings.revisions, progress)
+            rows = yield from remembered(context, f"task {at}", playing)
             for arm, row in rows:
                 results.setdefault(arm, []).append(Result(**row))
             online = {arm: online_scores(own) for arm, own in results.items()}

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
+from apps.tabs.shared.endpoint import endpoint_setting, plain_endpoint
 from apps.tabs.shared.quiz import answers_setting
-from apps.tabs.shared.validators import plain_endpoint
 from apps.workbench import Arms, CheckSettings, Settings, setting, upload
 
 JUDGE, AGENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "google/flan-t5-base"
@@ -48,8 +48,8 @@ def _data() -> Any:
     return upload("Your trajectories", help, suffixes=suffixes, folders=True)
 
 
-def _name(title: str, help: str, private: bool = False) -> Any:
-    return setting("", title, help, operator=True, private=private, max_length=1000, advanced=True)
+def _name(title: str, help: str) -> Any:
+    return setting("", title, help, operator=True, max_length=1000, advanced=True)
 
 
 class ModelSettings(Settings):
@@ -57,11 +57,7 @@ class ModelSettings(Settings):
         "Guard's model",
         "An NLI model's name or folder, or the endpoint's model. Empty takes DeBERTa-v3-base.",
     )
-    endpoint: str = _name(
-        "Endpoint",
-        "An OpenAI-compatible address, for the paper's generative protocol. Its key is LIVEPAPER_API_KEY.",
-        private=True,
-    )
+    endpoint: str = endpoint_setting("An OpenAI-compatible address, for the paper's generative protocol.")
     screenshots: bool = setting(
         True, "Send screenshots", "Off, an endpoint gets the screen's text instead.", advanced=True
     )

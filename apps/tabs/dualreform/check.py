@@ -21,6 +21,7 @@ from apps.tabs.dualreform import figures, measures
 from apps.tabs.dualreform.problem import LOADING, load_problem
 from apps.tabs.dualreform.settings import ARMS, ClaimSettings
 from apps.tabs.dualreform.train import doing
+from apps.tabs.shared.resuming import remembered
 from apps.tabs.shared.traces import axis, figure, short
 from apps.workbench import Claim, Context, Events, Figure, Progress, Report, View
 from backend.evaluation import mean_interval, paired_interval
@@ -38,9 +39,7 @@ def run(settings: ClaimSettings, context: Context) -> Events:
     trials: list[Trial] = []
     for index in range(size["trials"]):
         seed = FIRST_SEED + 100 * settings.seed + index
-        if (trial := context.recall(str(seed))) is None:
-            trial = yield from _trial(settings, size, seed, index)
-            context.remember(str(seed), trial.copy)
+        trial = yield from remembered(context, str(seed), _trial(settings, size, seed, index))
         trials.append(trial)
         if index > 0:  # An interval needs two trials.
             yield _report(trials, size, settings)

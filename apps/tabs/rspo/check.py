@@ -24,6 +24,7 @@ from apps.tabs.rspo.settings import ARMS, REGULARIZERS, ClaimSettings
 from apps.tabs.rspo.traces import arm_trace
 from apps.tabs.rspo.views import TITLES, mark_table, score_table, stats
 from apps.tabs.shared.progress import stretch
+from apps.tabs.shared.resuming import remembered
 from apps.tabs.shared.traces import axis, figure, reference_line
 from apps.workbench import Claim, Context, Events, Figure, Progress, Report, Table
 from backend.evaluation import Direction, Estimate, mean_interval, paired_interval
@@ -54,11 +55,9 @@ def run(settings: ClaimSettings, context: Context) -> Events:
 
     arms, trials = ["rspo", "sppo", *settings.baselines], []
     for index in range(settings.seeds):
-        if (trial := context.recall(f"seed {index}")) is None:
-            work = _trial(problem, arms, first + FIRST_TRIAL + index)
-            start, end = index / settings.seeds, (index + 1) / settings.seeds
-            trial = yield from stretch(work, start, end, f"Seed {index + 1} of {settings.seeds}")
-            context.remember(f"seed {index}", trial.copy)
+        work = remembered(context, f"seed {index}", _trial(problem, arms, first + FIRST_TRIAL + index))
+        start, end = index / settings.seeds, (index + 1) / settings.seeds
+        trial = yield from stretch(work, start, end, f"Seed {index + 1} of {settings.seeds}")
         trials.append(trial)
         if index > 0:  # An interval needs two seeds.
             yield _report(games, trials, problem, is_last=len(trials) == settings.seeds)

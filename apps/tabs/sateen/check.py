@@ -21,6 +21,7 @@ import numpy as np
 from apps.tabs.sateen import figures
 from apps.tabs.sateen.problem import Problem, load_problem
 from apps.tabs.sateen.settings import ARMS, ClaimSettings
+from apps.tabs.shared.resuming import remembered
 from apps.workbench import Claim, Context, Events, Progress, Report, Stat
 from backend.errors import InputError
 from backend.evaluation import paired_interval
@@ -37,9 +38,7 @@ def run(settings: ClaimSettings, context: Context) -> Events:
     trials: list[Trial] = []
     for index in range(seeds):
         seed = FIRST_SEED + SEEDS * settings.seed + index
-        if (trial := context.recall(str(seed))) is None:
-            trial = yield from _trial(problem, seed, index, seeds)
-            context.remember(str(seed), trial.copy)
+        trial = yield from remembered(context, str(seed), _trial(problem, seed, index, seeds))
         trials.append(trial)
         if index > 0:  # An interval needs two seeds.
             yield _report(trials, problem, finished=len(trials) == seeds)

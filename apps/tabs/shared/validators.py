@@ -25,16 +25,3 @@ def needs_choice(field: str, noun: str) -> Any:
         return choices
 
     return field_validator(field)(chosen)
-
-
-def plain_endpoint() -> Any:
-    """Strips the setting `endpoint`, and refuses an address that may hold a secret."""
-
-    def plain(address: str) -> str:
-        if "@" in address or "?" in address:
-            raise ValueError(
-                "Endpoint (endpoint) holds a password or a query. Put keys in LIVEPAPER_API_KEY."
-            )
-        return address.strip()
-
-    return field_validator("endpoint")(plain)

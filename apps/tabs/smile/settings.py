@@ -3,7 +3,8 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from apps.tabs.shared.validators import needs_text, plain_endpoint
+from apps.tabs.shared.endpoint import endpoint_setting, plain_endpoint
+from apps.tabs.shared.validators import needs_text
 from apps.workbench import (
     Arms,
     Artifact,
@@ -54,15 +55,7 @@ class ModelSettings(Settings):
         max_length=1000,
         advanced=True,
     )
-    endpoint: str = setting(
-        "",
-        "Endpoint",
-        "An OpenAI-compatible address, such as http://127.0.0.1:8080/v1. Its key is LIVEPAPER_API_KEY.",
-        operator=True,
-        max_length=1000,
-        advanced=True,
-        private=True,
-    )
+    endpoint: str = endpoint_setting()
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "Precision", "Of a local model. Auto takes the faster one.", advanced=True
     )

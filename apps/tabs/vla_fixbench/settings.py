@@ -3,7 +3,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from apps.tabs.shared.validators import plain_endpoint
+from apps.tabs.shared.endpoint import endpoint_setting, plain_endpoint
 from apps.workbench import NEUTRAL, Arms, CheckSettings, Settings, setting, upload
 
 EPISODES_FILE = "episodes.zip"
@@ -118,15 +118,7 @@ class EvaluateSettings(StudySettings):
         max_length=1000,
         advanced=True,
     )
-    endpoint: str = setting(
-        "",
-        "Endpoint",
-        "Adds a judge at an OpenAI-compatible address. Its key is LIVEPAPER_API_KEY.",
-        operator=True,
-        private=True,
-        max_length=1000,
-        advanced=True,
-    )
+    endpoint: str = endpoint_setting("Adds a judge at an OpenAI-compatible address.")
 
     _plain_endpoint = plain_endpoint()
 
