@@ -87,7 +87,8 @@ export function ownAddress(element, query) {
     if (!visible(element)) return;
     const parameters = new URLSearchParams(query());
     if (link.__theme) parameters.set("__theme", link.__theme);
-    history.replaceState(null, "", parameters.size ? `?${parameters}` : location.pathname);
+    const search = parameters.size ? `?${parameters}` : "";
+    if (search !== location.search) history.replaceState(null, "", search || location.pathname);
   };
   new ResizeObserver(update).observe(element);
   return update;

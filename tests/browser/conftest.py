@@ -2,14 +2,12 @@ import sys
 from contextlib import ExitStack, nullcontext
 
 import pytest
-from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, serving
+from tests.browser.expecting import PATIENCE_MS
 from tests.browser.pages import THOROUGH
 from tests.elsewhere import FRAMING_SITE
 
-PATIENCE_MS = 90_000  # a bound on hanging, not a speed target
-expect.set_options(timeout=PATIENCE_MS)
 # With no GPU, drawing the front ends' spinners costs more than all the rest of a visit.
 _WITHOUT_ANIMATIONS = """{
   const sheet = new CSSStyleSheet();

@@ -3,9 +3,8 @@
 import os
 import re
 
-from playwright.sync_api import expect
-
 from apps.workbench import Figure, Widget
+from tests.browser.expecting import expect
 
 THOROUGH = bool(os.environ.get("LIVEPAPER_TEST_THOROUGH"))  # compute every tab under Streamlit too
 

@@ -1,7 +1,8 @@
 """The scrubber and the sink map."""
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

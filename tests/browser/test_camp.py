@@ -4,10 +4,10 @@ import csv
 import io
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.tabs.camp import TAB
 from apps.workbench.examples import examples_of
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module", params=["gradio", "streamlit"])

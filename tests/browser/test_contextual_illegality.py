@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from playwright.sync_api import expect
 
 from tests.browser.accessibility import accessibility_faults
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment
 from tests.fake_language import completion, endpoint
 

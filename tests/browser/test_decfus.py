@@ -1,7 +1,8 @@
 """The graph of travelling layers, and its mixing matrix."""
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 """The conversation and the steps of a turn, and a chat that keeps its history."""
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """Every registered tab in a real browser. A new tab is covered without new code."""
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.workbench import Widget
 from apps.workbench.controls import recorded_values, validate
@@ -13,6 +12,7 @@ from apps.workbench.runs import open_run
 from apps.workbench.shelf import stored_key
 from apps.workbench.staleness import is_close
 from tests.browser.accessibility import accessibility_faults
+from tests.browser.expecting import expect
 from tests.browser.pages import THOROUGH, Experiment
 
 AWAITS_RUN = "The link's settings are in the form"  # a live experiment runs at once instead

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from apps.workbench.runs import open_run
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment
 
 

@@ -6,11 +6,11 @@ import psutil
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
-from playwright.sync_api import expect
 
 from apps.cli import main
 from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment
 
 MARKUP = "<img src=x onerror=alert(1)><b>${1+1}</b> **a** {{x}}"

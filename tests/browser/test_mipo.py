@@ -1,10 +1,10 @@
 """The widget that colours a reply's tokens."""
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.tabs.mipo import TAB
 from apps.workbench.examples import examples_of
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,10 @@
 """The grid of prompts, defences and seeds."""
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.tabs.ncd import TAB
 from apps.workbench.examples import examples_of
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,10 @@
 """A report in a page that has no server behind it, as in a saved notebook."""
 
 import pytest
-from playwright.sync_api import expect
 
 from apps import notebook
 from apps.workbench import Report, Table, Widget
-from tests.browser.conftest import PATIENCE_MS
+from tests.browser.expecting import PATIENCE_MS, expect
 from tests.browser.pages import StoredRun
 
 

@@ -3,13 +3,13 @@
 import re
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.workbench.catalog import claims_of
 from apps.workbench.overview import CLAIMS_TITLE
 from apps.workbench.registry import Registry
 from apps.workbench.tours import all_tours
 from tests.browser.accessibility import accessibility_faults
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment
 
 HEADLINES = [claims_of(tab)[0] for tab in Registry()]

@@ -8,7 +8,8 @@ import psutil
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 class Public:

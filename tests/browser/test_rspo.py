@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

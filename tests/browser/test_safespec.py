@@ -1,10 +1,10 @@
 """The race of three decoders, which the page rebuilds from their steps."""
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.tabs.safespec import TAB
 from apps.workbench.examples import examples_of
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,13 @@ import re
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.cli import main
 from apps.workbench.examples import examples_of
 from apps.workbench.registry import TAB_MODULES, Registry
 from apps.workbench.runs import open_run
 from apps.workbench.tours import all_tours
+from tests.browser.expecting import expect
 from tests.browser.pages import StoredRun
 from tests.elsewhere import file_server
 

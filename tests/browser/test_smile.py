@@ -3,10 +3,10 @@
 import csv
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.workbench.runs import open_run
 from backend.data.text_tasks import generated_task
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment
 from tests.fake_language import completion, endpoint
 

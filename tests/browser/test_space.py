@@ -3,11 +3,11 @@
 import sysconfig
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.cli import main
 from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
+from tests.browser.expecting import expect
 from tests.browser.pages import upload_in_a_frame
 from tests.elsewhere import framing, open_folder, python_for_anyone, running_space
 

@@ -3,11 +3,11 @@
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.cli import main
 from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -9,12 +9,12 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 import soundfile
-from playwright.sync_api import expect
 
 from apps.tabs.swansphere.player import audio_chunk, finished_view, streaming_view
 from apps.workbench.runs import open_run
 from backend.methods.swansphere.spatial.ambisonics import even_directions
 from backend.methods.swansphere.spatial.binaural import head_for, model_head, render
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment
 from tests.media import RATE, source, write_audio, write_sofa
 

@@ -1,7 +1,8 @@
 """The circuit widget, on the stored run."""
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 """The replay widget: the stored run, and one round of the blind game by keyboard."""
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.expecting import expect
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,13 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect
 
 from apps.workbench.examples import examples_of
 from apps.workbench.links import query_for
 from apps.workbench.registry import Registry
 from apps.workbench.shelf import stored_key
 from benchmarks.browser import serving
+from tests.browser.expecting import expect
 from tests.browser.pages import StoredRun
 from tests.elsewhere import file_server, files_in, listing
 

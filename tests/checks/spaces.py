@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from apps.workbench.links import query_for
 from apps.workbench.registry import Registry
 from apps.workbench.runs import open_run
+from tests.browser.expecting import expect
 from tests.browser.pages import Experiment, upload_in_a_frame
 from tests.elsewhere import framing, running_space
 
