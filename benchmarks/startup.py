@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -40,13 +41,25 @@ def measure(browser: Browser, command: Sequence[str], pages: dict[str, tuple[str
                 page.goto(server.url + query, wait_until="commit")
                 page.wait_for_function("picture => document.querySelector(picture)", arg=picture, polling=20)
                 figures[label] = time.perf_counter() - started
+            _wait_until_idle(server.pid)
         figures["Memory after those visits (MB)"] = _megabytes(server.pid)
     return figures
 
 
-def _megabytes(pid: int) -> float:
+def _family(pid: int) -> list[psutil.Process]:
     process = psutil.Process(pid)
-    return sum(member.memory_info().rss for member in (process, *process.children(recursive=True))) / 1e6
+    return [process, *process.children(recursive=True)]
+
+
+def _wait_until_idle(pid: int) -> None:
+    """A visit may set a worker loading, which the next link would be charged for."""
+    with suppress(psutil.NoSuchProcess):
+        while any(member.cpu_percent(interval=0.2) > 50 for member in _family(pid)):
+            pass
+
+
+def _megabytes(pid: int) -> float:
+    return sum(member.memory_info().rss for member in _family(pid)) / 1e6
 
 
 def main() -> None:

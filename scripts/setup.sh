@@ -116,7 +116,7 @@ set_up_tests() {
   has_browser && return
   # Ubuntu's chromium package is only a pointer to a snap, so there Playwright fetches its own.
   if grep -qs '^ID=debian' /etc/os-release; then
-    apt_install "The browser tests" chromium || exit 1
+    apt_install "The browser tests" chromium-headless-shell || apt_install "The browser tests" chromium || exit 1
   else
     say "Installing a browser for the tests"
     quietly "$VENV/bin/python" -m playwright install chromium || true

@@ -39,7 +39,8 @@ def run_in(runner, example, values):
 
 @pytest.fixture(scope="module")
 def runner():
-    with Runner(REGISTRY) as runner:
+    with pytest.MonkeyPatch.context() as patch, Runner(REGISTRY) as runner:
+        patch.setenv("LIVEPAPER_MAX_CARRIED_MB", "5000")  # a new worker would import everything again
         yield runner
 
 

@@ -31,7 +31,7 @@ _SHARED = {
 
 @pytest.fixture(scope="session")
 def browser():
-    with chromium("--process-per-site") as browser:
+    with chromium("--process-per-site", prefer_shell=True) as browser:
         yield browser
 
 

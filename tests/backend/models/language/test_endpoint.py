@@ -164,6 +164,7 @@ def test_a_real_server_generates_and_is_scored_by_its_text(tmp_path):
     command = [
         Path(sys.executable).with_name("transformers"),
         "serve",
+        "--dtype=float32",  # many CPUs only emulate the weights' bfloat16
         "--host",
         "127.0.0.1",
         "--port",

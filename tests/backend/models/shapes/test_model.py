@@ -49,7 +49,8 @@ def test_an_over_long_prompt_is_refused(model):
         model.generate(["a red circle " * 10], [0])
 
 
-def test_a_stopped_training_resumes_to_the_same_weights_and_its_file_computes_the_same(tmp_path):
+def test_a_stopped_training_resumes_to_the_same_weights_and_its_file_computes_the_same(tmp_path, monkeypatch):
+    monkeypatch.setitem(network.CONFIG, "num_layers", 2)
     recipe = training.Recipe(steps=4, batch=4, captions=30, warm_up=1)
 
     def train(name):
