@@ -68,7 +68,7 @@ class ExperimentPage:
         )
         if self.experiment.live:
             triggers += [_edit_event(component) for component in form.inputs]
-            adjusted.then(self._run, form.inputs, status, **QUIET)
+            adjusted.then(self._run, form.inputs, status, trigger_mode="always_last", **QUIET)
             for listen in (restored.then, self.report.seen):
                 listen(self._catch_up, form.inputs, status, **QUIET)
         else:

@@ -27,3 +27,17 @@ def test_editing_the_game_reruns_it(page):
     expect(widget.locator(".simplex-corner")).to_have_count(4)
     widget.get_by_label("Step", exact=True).press("Home")
     expect(widget.locator(".simplex-bar").nth(2)).to_have_text(re.compile(r"7\d%"))  # B, where μ was dropped
+
+
+def test_an_edit_made_while_the_last_one_runs_is_not_lost(page):
+    page.goto("/?tab=rspo&steps=50")
+    expect(page.locator("#report-rspo-game .lp-report")).to_contain_text("Computed in")
+    add, held = page.get_by_role("button", name="Add a response"), []
+    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/queue/join*"):
+        add.click()
+    add.click()
+    matrix = page.locator("#form-rspo-game .lp-setting-matrix :is(textarea, input)")
+    expect(matrix).to_have_value(re.compile(r"^([^;]+;){4}[^;]+$"))
+    held[0].continue_()
+    expect(page.locator(".simplex-corner:visible")).to_have_count(5)
