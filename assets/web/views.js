@@ -5,7 +5,7 @@ import { hostWidget } from "./widget-host.js";
 const PLOT_CONFIG = { displayModeBar: false, displaylogo: false, showTips: false, scrollZoom: false };
 
 function figure(element) {
-  const plot = make("div", { role: "img" });
+  const plot = make("div");
   element.append(plot);
   let view = null;
   let drawnWidth = 0;
@@ -27,6 +27,7 @@ function figure(element) {
     async show(next) {
       view = next;
       plot.style.height = `${view.height}px`;
+      plot.setAttribute("role", "img"); // not while it waits its turn, with nothing to describe
       plot.setAttribute("aria-label", `${view.title}. ${view.caption}`);
       await draw();
       resizes.observe(element);
