@@ -20,9 +20,7 @@ from apps.workbench.locations import ROOT
 from apps.workbench.ports import LOOPBACK
 
 _NAMES = ("chromium", "google-chrome", "chromium-browser")
-_SHELL = (
-    "chromium-headless-shell"  # the same engine with no browser around it, which spares a fifth of the CPU
-)
+_SHELL = "chromium-headless-shell"  # the same engine, with no browser around it to take CPU
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
